@@ -1,6 +1,7 @@
 //! Links within the book lead somewhere.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
 
@@ -21,12 +22,13 @@ pub fn is_standard_section(name: &str) -> bool {
 
 pub fn check(book: &Book) -> Vec<Diagnostic> {
     let ids: BTreeSet<&str> = book.rules().map(|(_, rule)| rule.id.as_str()).collect();
+    let pages = pages(book);
     let mut faults = Vec::new();
     for chapter in &book.chapters {
         let links = chapter
             .links
             .iter()
-            .map(|l| (l.line, check_link(book, chapter, &l.target)));
+            .map(|l| (l.line, check_link(book, &pages, chapter, &l.target)));
         let references = chapter
             .references
             .iter()
@@ -36,6 +38,15 @@ pub fn check(book: &Book) -> Vec<Diagnostic> {
         }
     }
     faults
+}
+
+/// Each chapter, under its own path and that of its HTML.
+type Pages<'a> = HashMap<PathBuf, &'a Chapter>;
+
+fn pages(book: &Book) -> Pages<'_> {
+    let paths = |chapter: &Chapter| [chapter.path.clone(), chapter.path.with_extension("html")];
+    let chapters = book.chapters.iter();
+    (chapters.flat_map(|chapter| paths(chapter).map(|path| (path, chapter)))).collect()
 }
 
 fn check_reference(reference: &Reference, ids: &BTreeSet<&str>) -> Result<(), Diagnostic> {
@@ -56,7 +67,12 @@ fn check_reference(reference: &Reference, ids: &BTreeSet<&str>) -> Result<(), Di
     }
 }
 
-fn check_link(book: &Book, chapter: &Chapter, target: &str) -> Result<(), Diagnostic> {
+fn check_link(
+    book: &Book,
+    pages: &Pages,
+    chapter: &Chapter,
+    target: &str,
+) -> Result<(), Diagnostic> {
     if target.contains("://") || target.starts_with("mailto:") {
         return Ok(());
     }
@@ -68,8 +84,7 @@ fn check_link(book: &Book, chapter: &Chapter, target: &str) -> Result<(), Diagno
     } else {
         resolve(&chapter.path, path)
     };
-    let is_page = |page: &&Chapter| page.path == file || page.path.with_extension("html") == file;
-    if let Some(page) = book.chapters.iter().find(is_page) {
+    if let Some(page) = pages.get(&file) {
         if has_anchor(page, fragment) {
             return Ok(());
         }
