@@ -81,6 +81,7 @@ impl Scan {
                     self.has_main |= scope.holder == Holder::File && name == MAIN;
                 }
                 TokenTree::Ident(name) => {
+                    self.visit_definition(name, before);
                     if scope.holder == Holder::Imports || ends_in_path(before) {
                         self.visit_import(name);
                     }
@@ -105,6 +106,22 @@ impl Scan {
             tokens.drain(dead.removed);
         }
         tokens
+    }
+
+    /// A macro of the example's own, or a renamed one, could check anything or nothing.
+    fn visit_definition(&mut self, name: &Ident, before: &[TokenTree]) {
+        let is_defined = match before {
+            [.., rules, bang] if is_punct(bang, '!') => is_word(rules, "macro_rules"),
+            [.., keyword] => is_word(keyword, "as"),
+            [] => false,
+        };
+        let text = name.to_string();
+        let text = text.trim_start_matches("r#");
+        if is_defined && CHECKING_MACROS.contains(&text.trim_start_matches("debug_")) {
+            let message = format!("this shadows `{text}!`, so the real one would never run");
+            let fault = Diagnostic::new(message).help("give it another name");
+            self.dead_code.push((line_of(name), fault));
+        }
     }
 
     /// The runtime's `debug_` assertions are in scope already, so a path leads to those of `core`.

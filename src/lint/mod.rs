@@ -8,6 +8,7 @@ mod examples;
 mod links;
 mod listings;
 mod rules;
+mod sources;
 
 use anyhow::Result;
 
@@ -31,6 +32,7 @@ pub fn all(book: &Book) -> Result<Vec<Diagnostic>> {
 pub fn consistency(book: &Book) -> Result<Vec<Diagnostic>> {
     let mut faults = book.faults.clone();
     faults.extend(rules::check(book)?);
+    faults.extend(sources::check(book));
     faults.extend(links::check(book));
     faults.extend(book.chapters.iter().flat_map(amendments::check));
     faults.extend(book.examples().flat_map(examples::check));

@@ -1,16 +1,16 @@
-//! The lines that mark rules and amendments: `r[id]`, `untestable[why]`, `unchecked[what]`,
-//! `amends[section/1]` and `adds[section/1]`.
+//! The lines that mark rules and amendments: `r[id]`, `holds[whom]`, `untestable[why]`,
+//! `unchecked[what]`, `amends[section/1]` and `adds[section/1]`.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Chapter;
 use super::markdown::{BlockKind, Outline};
+use super::{Chapter, Holds};
 use crate::diagnostic::{Diagnostic, nearest};
 
-const KEYWORDS: [&str; 5] = ["r", "untestable", "unchecked", "amends", "adds"];
+const KEYWORDS: [&str; 6] = ["r", "holds", "untestable", "unchecked", "amends", "adds"];
 
 static MARKER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^[> \t]*(([A-Za-z]+)\[(.*)\])[ \t]*$").expect("it is valid"));
@@ -24,6 +24,7 @@ static MUST: LazyLock<Regex> =
 pub struct Rule {
     pub id: String,
     pub line: u32,
+    pub holds: Option<Holds>,
     /// Why no program can test it, if none can.
     pub untestable: Option<String>,
     /// What it demands that nothing checks, and why.
@@ -77,7 +78,7 @@ pub fn read(
     for marker in &markers {
         let result = match marker.keyword {
             "r" => rule(marker).map(|rule| rules.push(rule)),
-            "untestable" | "unchecked" => remark(marker, rules.last_mut(), outline),
+            "holds" | "untestable" | "unchecked" => remark(marker, rules.last_mut(), outline),
             "amends" | "adds" => amendment(marker, outline).map(|found| amendments.push(found)),
             other => Err(format!(
                 "`{other}[..]` is not a marker: did you mean `{}[..]`?",
@@ -131,9 +132,10 @@ fn intended(word: &str) -> Option<&'static str> {
     match &*word.to_lowercase() {
         "r" | "rule" => Some("r"),
         "add" => Some("adds"),
-        // Too many short words are near `r` and `adds`.
+        "holds" => Some("holds"),
+        // Too many words are near `r`, `adds` and `holds`.
         word if word.len() <= 4 => KEYWORDS.into_iter().find(|keyword| *keyword == word),
-        word => nearest(word, KEYWORDS),
+        word => nearest(word, KEYWORDS).filter(|&keyword| keyword != "holds"),
     }
 }
 
@@ -148,6 +150,7 @@ fn rule(marker: &Marker) -> Result<Rule, String> {
     Ok(Rule {
         id: id.to_owned(),
         line: marker.line,
+        holds: None,
         untestable: None,
         unchecked: None,
         is_precondition: false,
@@ -163,17 +166,25 @@ fn remark(marker: &Marker, rule: Option<&mut Rule>, outline: &Outline) -> Result
         "`{keyword}[..]` belongs on the line after a rule's id"
     ))?;
     rule.marker.end = marker.span.end;
-    let (field, question) = match keyword {
-        "untestable" => (&mut rule.untestable, "why no program can test this rule"),
-        _ => (&mut rule.unchecked, "what nothing checks, and why"),
+    let answer = |question| match marker.argument.trim() {
+        "" => Err(format!("say {question}")),
+        _ => Ok(marker.argument.to_owned()),
     };
-    if marker.argument.trim().is_empty() {
-        return Err(format!("say {question}"));
+    let is_repeated = match keyword {
+        "holds" => rule.holds.replace(marker.argument.parse()?).is_some(),
+        "untestable" => {
+            let why = answer("why no program can test this rule")?;
+            rule.untestable.replace(why).is_some()
+        }
+        _ => {
+            let what = answer("what nothing checks, and why")?;
+            rule.unchecked.replace(what).is_some()
+        }
+    };
+    if is_repeated {
+        return Err(format!("the rule has `{keyword}[..]` twice"));
     }
-    match field.replace(marker.argument.to_owned()) {
-        Some(_) => Err(format!("the rule has `{keyword}[..]` twice")),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// Where the first block with text after `start` ends, or the list after it.

@@ -6,6 +6,7 @@ mod include;
 mod markdown;
 mod marker;
 mod settings;
+mod sources;
 mod stray;
 mod summary;
 
@@ -19,6 +20,7 @@ pub use include::Include;
 pub use markdown::{Link, Reference};
 pub use marker::{Amendment, Change, Rule};
 pub use settings::Settings;
+pub use sources::{Citation, Holds, Sources};
 
 use self::summary::Summary;
 use crate::diagnostic::Diagnostic;
@@ -38,6 +40,8 @@ pub struct Book {
     /// The folder of the chapters.
     pub src: PathBuf,
     pub settings: Settings,
+    /// Present if every rule must say for whom it holds.
+    pub sources: Option<Sources>,
     /// In the order of SUMMARY.md.
     pub chapters: Vec<Chapter>,
     /// What could not be read, and so is missing above.
@@ -49,22 +53,19 @@ impl Book {
     pub fn load(root: &Path) -> Result<Self> {
         let mut faults = Vec::new();
         let (src, settings) = settings::load(root, &mut faults)?;
+        let sources = settings.sources.as_ref();
+        let sources = sources.map(|path| sources::load(&root.join(path)));
         let mut chapters = Vec::new();
         let summary = Summary::read(root, &src, &mut faults)?;
         for (path, text) in summary.chapters {
             chapters.push(Chapter::parse(root, path, text, &mut faults));
         }
-        let includes = chapters.iter().flat_map(|chapter| &chapter.includes);
-        faults.extend(summary::unlisted(
-            root,
-            &src,
-            &summary.named,
-            &Vec::from_iter(includes),
-        )?);
+        faults.extend(summary::unlisted(root, &src, &summary.named, &chapters)?);
         Ok(Self {
             root: root.to_owned(),
             src,
             settings,
+            sources: sources.transpose()?,
             chapters,
             faults,
         })
@@ -90,6 +91,7 @@ impl Book {
             .chain(includes.map(|include| include.file.clone()))
             .chain(self.settings.record.clone())
             .chain(self.settings.released_rules.clone())
+            .chain(self.settings.sources.clone())
             .map(|path| self.root.join(path))
     }
 

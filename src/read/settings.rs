@@ -26,6 +26,8 @@ pub struct Settings {
     pub record: Option<PathBuf>,
     /// A file of the rule ids that have been released, one on each line.
     pub released_rules: Option<PathBuf>,
+    /// A file of the documents that rules cite. With it, every rule must say for whom it holds.
+    pub sources: Option<PathBuf>,
     /// For each retired rule id, the one that took its place.
     pub redirects: BTreeMap<String, String>,
 }
@@ -37,7 +39,7 @@ const MDBOOK_KEYS: [&str; 5] = ["command", "before", "after", "renderers", "opti
 const CHECKS: [&str; 2] = ["coverage", "released-rules"];
 
 /// The other settings, whose names other tables may use too.
-const COMMON_NAMES: [&str; 4] = ["crate", "edition", "record", "redirects"];
+const COMMON_NAMES: [&str; 5] = ["crate", "edition", "record", "redirects", "sources"];
 
 /// The folder of the chapters, and the settings.
 pub fn load(root: &Path, faults: &mut Vec<Diagnostic>) -> Result<(PathBuf, Settings)> {

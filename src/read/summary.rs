@@ -1,13 +1,13 @@
 //! SUMMARY.md, held against the files that are there.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::markdown::Outline;
-use super::{Include, resolve, stray};
+use super::{Chapter, resolve, stray};
 use crate::diagnostic::{Diagnostic, Label, Location};
 use crate::files::read_text;
 
@@ -72,8 +72,13 @@ pub fn unlisted(
     root: &Path,
     src: &Path,
     named: &BTreeSet<PathBuf>,
-    includes: &[&Include],
+    chapters: &[Chapter],
 ) -> Result<Vec<Diagnostic>> {
+    let mut shown = HashMap::<&Path, BTreeSet<u32>>::new();
+    for include in chapters.iter().flat_map(|chapter| &chapter.includes) {
+        let lines = include.lines.iter().map(|(number, _)| *number);
+        shown.entry(&include.file).or_default().extend(lines);
+    }
     let mut faults = Vec::new();
     let folder = root.join(src);
     for entry in WalkDir::new(&folder).follow_links(true).sort_by_file_name() {
@@ -83,11 +88,11 @@ pub fn unlisted(
             entry => entry?,
         };
         let path = path_clean::clean(src.join(entry.path().strip_prefix(&folder)?));
-        if !entry.file_type().is_file() || !is_chapter(&path) || named.contains(&path) {
+        if !entry.file_type().is_file() || !may_be_chapter(&path) || named.contains(&path) {
             continue;
         }
         let text = read_text(entry.path()).unwrap_or_default();
-        if let Some(line) = first_lost_line(&path, &text, includes) {
+        if let Some(line) = first_lost_line(&path, &text, shown.get(&*path)) {
             faults.push(
                 Diagnostic::new(format!("{SUMMARY} does not name {}", path.display()))
                     .label(Label::in_file(Location::new(path, line), &text))
@@ -98,21 +103,22 @@ pub fn unlisted(
     Ok(faults)
 }
 
-/// A file that is included loses only the examples that every include leaves out.
-fn first_lost_line(path: &Path, text: &str, includes: &[&Include]) -> Option<u32> {
-    let parts = Vec::from_iter(includes.iter().filter(|include| include.file == path));
-    if parts.is_empty() {
-        return Some(1);
+/// A file that is included loses only the examples that every include leaves out. One with no
+/// suffix, such as a licence, is taken for a chapter only if it holds a fenced example.
+fn first_lost_line(path: &Path, text: &str, shown: Option<&BTreeSet<u32>>) -> Option<u32> {
+    match path.extension() {
+        Some(_) if shown.is_none() => return Some(1),
+        None if !text.contains("```") && !text.contains("~~~") => return None,
+        _ => {}
     }
-    let lines = parts.iter().flat_map(|part| &part.lines);
-    let shown = BTreeSet::from_iter(lines.map(|(number, _)| number));
     let mut examples = stray::example_lines(text).into_iter();
-    examples.find(|line| !shown.contains(line))
+    examples.find(|line| shown.is_none_or(|shown| !shown.contains(line)))
 }
 
 /// Editors and macOS leave hidden files beside a chapter, with its suffix.
-fn is_chapter(path: &Path) -> bool {
+fn may_be_chapter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_end().to_lowercase();
-    !name.starts_with('.') && SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+    let is_markdown = SUFFIXES.iter().any(|suffix| name.ends_with(suffix));
+    !name.starts_with('.') && (is_markdown || !name.contains('.'))
 }

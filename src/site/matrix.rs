@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::MATRIX;
 use super::evidence::{self, Mark};
+use super::holds;
 use super::html::{Text, inline_markdown, joined};
 use super::index::{Exhibit, Index};
 use crate::read::{Chapter, Rule};
@@ -82,10 +83,11 @@ fn rows(index: &Index, rule: &Rule) -> String {
     // The site's script follows `data-ids` when a link names a rule that its page lacks.
     let ids = joined(index.retired_ids(&rule.id).chain([rule.id.as_str()]), " ");
     format!(
-        r#"<tbody><tr><th rowspan="{}" data-ids="{}">{}</th>{}</tr></tbody>"#,
+        r#"<tbody><tr><th rowspan="{}" data-ids="{}">{}{}</th>{}</tr></tbody>"#,
         rows.len(),
         Text(ids),
         index.rule_link(Path::new(MATRIX), &rule.id),
+        rule.holds.as_ref().map(holds::names).unwrap_or_default(),
         rows.join("</tr><tr>"),
     )
 }

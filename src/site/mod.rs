@@ -11,6 +11,7 @@ mod evidence;
 mod examine;
 pub mod folder;
 mod hardware;
+mod holds;
 mod html;
 mod index;
 mod matrix;

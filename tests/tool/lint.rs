@@ -252,3 +252,63 @@ fn a_bad_book_toml_is_named() {
         .says("coverge");
     Scratch::new().run(&["lint"]).exits(2).says("is not a book");
 }
+
+/// A book with one source, whose rule has this line under its id.
+pub fn book_with_sources(marker: &str) -> Scratch {
+    let book = Scratch::book(&[("a.md", &format!("# A\n\nr[a.rule]\n{marker}\nIt holds.\n"))]);
+    book.write(
+        "book.toml",
+        "[preprocessor.txbarrier]\nsources = 's.toml'\n",
+    );
+    book.write(
+        "s.toml",
+        "[PTX]\nversion = 'ISA 9.1'\nurl = 'https://a.example/#'\nsections.'8.5' = 'scope'\n",
+    );
+    book
+}
+
+#[test]
+fn with_sources_each_rule_says_for_whom_it_holds() {
+    for sound in [
+        "holds[here]",
+        "holds[PTX 8.5, 8.5/2]",
+        "holds[here; cf PTX 8.5]",
+    ] {
+        book_with_sources(sound).run(&["lint"]).exits(0);
+    }
+    for (marker, words) in [
+        ("", "does not say for whom it holds"),
+        ("holds[]", "name a document and its section"),
+        ("holds[PTX]", "name a document and its section"),
+        ("holds[cf PTX 8.5]", "say for whom the rule holds"),
+        ("holds[here; PTX 8.5]", "write `cf PTX`"),
+        ("holds[ptx 8.5]", "no source `ptx`"),
+        ("holds[PTX 8.5, 8.6]", "no section `8.6` of PTX"),
+        ("holds[here; cf PTX 8.5/x]", "no section `8.5/x` of PTX"),
+        ("holds[here]\nholds[here]", "twice"),
+    ] {
+        let book = book_with_sources(marker);
+        book.run(&["lint"]).exits(1).says("src/a.md:").says(words);
+    }
+    rejects("r[b.rule]\nholds[PTX 8.5]\nSo.\n", 6, "no source `PTX`");
+}
+
+#[test]
+fn an_example_in_a_file_with_no_suffix() {
+    let book = book_with("");
+    book.write("src/LICENCE", "Free.\n");
+    book.run(&["lint"]).exits(0);
+    book.write("src/notes", example("a.rule", "assert!(false);"));
+    book.run(&["lint"]).exits(1).says("does not name src/notes");
+}
+
+#[test]
+fn an_example_that_shadows_an_assertion() {
+    for shadow in [
+        "macro_rules! assert_eq { ($($any:tt)*) => {} }",
+        "use core::stringify as assert_eq;",
+    ] {
+        let body = format!("{shadow}\nassert_eq!(1, 2);");
+        rejects(&example("a.rule", &body), 9, "shadows `assert_eq!`");
+    }
+}

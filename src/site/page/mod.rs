@@ -33,7 +33,7 @@ pub fn markdown(index: &Index, chapter: &Chapter, inserts: &mut Inserts) -> Stri
     };
     let mut draft = Draft::new(&chapter.text);
     for rule in &chapter.rules {
-        rule::write(&page, rule, &mut draft);
+        rule::write(&page, rule, &mut draft, inserts);
     }
     for amendment in &chapter.amendments {
         amendment::write(&page, amendment, &mut draft);

@@ -1,11 +1,12 @@
-//! A rule: its id in the margin, and its examples under it.
+//! A rule: its id in the margin, its sources above it, and its examples under it.
 
 use super::Page;
-use super::draft::Draft;
+use super::draft::{Draft, Inserts};
 use crate::read::Rule;
+use crate::site::holds;
 use crate::site::html::{Text, inline_markdown, joined};
 
-pub fn write(page: &Page, rule: &Rule, draft: &mut Draft) {
+pub fn write(page: &Page, rule: &Rule, draft: &mut Draft, inserts: &mut Inserts) {
     let id = &rule.id;
     let retired = page.index.retired_ids(id);
     let retired = retired.map(|old| format!(r#"<span id="r-{}"></span>"#, Text(old)));
@@ -14,7 +15,9 @@ pub fn write(page: &Page, rule: &Rule, draft: &mut Draft) {
         r##"<div class="rule">{}<h6 id="r-{id}"><span><a href="#r-{id}">{id}</a></span></h6>"##,
         joined(retired, ""),
     );
-    draft.block(&rule.marker, &head);
+    let holds = rule.holds.as_ref();
+    let holds = holds.map(|it| inserts.add(holds::sentence(page.index.book, it)));
+    draft.block(&rule.marker, &(head + &holds.unwrap_or_default()));
 
     let mut foot = String::new();
     if let Some(why) = &rule.untestable {

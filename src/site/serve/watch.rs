@@ -42,6 +42,7 @@ impl Watcher {
             )
             .chain(settings.record.clone())
             .chain(settings.released_rules.clone())
+            .chain(settings.sources.clone())
             .chain(includes.map(|include| include.file.clone()));
         for root in sources.map(|source| book.root.join(source)) {
             if !self.roots.iter().any(|known| root.starts_with(known)) {

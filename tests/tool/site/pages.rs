@@ -275,3 +275,13 @@ fn each_page_names_the_edition_and_the_commit() {
     book.write("src/a.md", "Other words.");
     shows(&format!("{edition} with local changes"));
 }
+
+#[test]
+fn a_rule_links_to_its_sources() {
+    let book = crate::lint::book_with_sources("holds[PTX 8.5]");
+    book.run(&["site", "-o", "out"]).exits(0);
+    let link = r#"Holds for <b>PTX</b> (ISA 9.1: <a href="https://a.example/#scope">8.5</a>)."#;
+    assert!(book.read("out/a.html").contains(link));
+    let matrix = book.read("out/rule-matrix.html");
+    assert!(matrix.contains(r#"<span class="holds">PTX</span>"#));
+}
