@@ -128,6 +128,11 @@ impl Diagnostic {
         errln!("{}\n", self.render(Level::WARNING, &Renderer::styled()));
     }
 
+    /// What [`Self::warn`] prints, without colour.
+    pub fn as_warning(&self) -> String {
+        self.render(Level::WARNING, &Renderer::plain())
+    }
+
     fn render(&self, level: Level<'static>, renderer: &Renderer) -> String {
         let mut title = level.primary_title(&self.message);
         if let Some(code) = &self.code {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use txbarrier_machine::{Exploration, Module, Options, Rule};
 
-use super::options::{CrateFolder, Deadline, read_example};
+use super::options::{BaselineFlags, CrateFolder, Deadline, read_example};
 use crate::compile::{Build, Compiled, KERNEL};
 use crate::console::outln;
 use crate::diagnostic::{Diagnostic, Label, Location};
@@ -68,6 +68,11 @@ pub struct Check {
     /// Leave out the findings of this rule, or with `contested` those of every contested rule
     #[arg(long, value_name = "RULE")]
     allow: Vec<Allowed>,
+    /// Show these findings as warnings, which change no verdict
+    #[arg(long, value_enum, value_name = "FINDINGS")]
+    warn: Option<Warned>,
+    #[command(flatten)]
+    baseline: BaselineFlags,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -84,6 +89,11 @@ pub struct Check {
     crate_folder: CrateFolder,
     #[command(flatten)]
     deadline: Deadline,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Warned {
+    Contested,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -104,6 +114,10 @@ impl Check {
             self.on == Where::Machine || self.sms.is_none(),
             "`--sms` is for the machine: a GPU has the multiprocessors that it has"
         );
+        ensure!(
+            self.on == Where::Machine || !self.baseline.is_given(),
+            "a baseline is for the machine: a run on a GPU names no rule and no site"
+        );
         let file = self.file.display();
         let size = fs_err::metadata(&self.file)?.len();
         ensure!(
@@ -111,16 +125,25 @@ impl Check {
             "{file} is larger than {} MiB",
             MAX_FILE_BYTES >> 20
         );
-        if let Some(path) = &self.html {
+        for path in self.html.iter().chain(&self.baseline.write_baseline) {
             ensure_distinct(&self.file, path)?;
         }
+        let mut baseline = self.baseline.open()?;
         let mut page = Standalone::default();
-        let report = match self.file.extension().map(|e| e.to_ascii_lowercase()) {
+        let mut report = match self.file.extension().map(|e| e.to_ascii_lowercase()) {
             Some(extension) if extension == "rs" => self.check_example(&mut page)?,
             Some(extension) if extension == "ptx" => self.check_ptx(&mut page)?,
             _ => bail!("{file} is neither a .rs nor a .ptx file; `nvcc -ptx -lineinfo` makes PTX"),
         };
+        report.accept(&mut baseline);
+        if let Some(Warned::Contested) = self.warn {
+            report.warn_of_contested();
+        }
         report.emit_diagnostics();
+        // Nothing ran, and an empty list would replace a good one.
+        if report.verdict() != Verdict::CompileFail {
+            baseline.save()?;
+        }
         if let Some(path) = &self.html {
             write_atomically(path, page.html(&self.file, &report.terms()))?;
         }

@@ -12,6 +12,7 @@ use crate::example::{Example, Source};
 use crate::files::read_text;
 use crate::implementation::Implementation;
 use crate::read::Book;
+use crate::report::Baseline;
 use crate::run::gpu;
 
 #[derive(Args)]
@@ -37,6 +38,26 @@ pub struct CrateFolder {
 impl CrateFolder {
     pub fn compiler(&self) -> Result<Compiler> {
         Compiler::new(&Implementation::load(self.folder.as_deref())?)
+    }
+}
+
+#[derive(Args)]
+pub struct BaselineFlags {
+    /// Accept the findings that this file lists, so that only new ones count
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Accept every finding, and list them in this file, with those of `--baseline`
+    #[arg(long, value_name = "FILE")]
+    pub write_baseline: Option<PathBuf>,
+}
+
+impl BaselineFlags {
+    pub fn is_given(&self) -> bool {
+        self.baseline.is_some() || self.write_baseline.is_some()
+    }
+
+    pub fn open(&self) -> Result<Baseline> {
+        Baseline::open(self.baseline.as_deref(), self.write_baseline.as_deref())
     }
 }
 

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::{Value, json};
-use txbarrier_machine::{Finding, Kind, Place, RemarkKind, Report, Rule};
+use txbarrier_machine::{Kind, RemarkKind, Report};
 
+use super::found::Found;
 use super::suite::diagnostic_json;
-use super::{Exit, Launched};
+use super::{Baseline, Exit, Launched, counted};
 use crate::console::outln;
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::Diagnostic;
 use crate::run::Extent;
 use crate::run::explain::{Subject, add_new, folded};
 use crate::run::gpu::{self, Ending, Gpu};
@@ -39,10 +40,11 @@ pub struct CheckReport {
     /// Absent if nothing ran.
     launched: Option<Launched>,
     findings: Vec<Found>,
+    /// Those that a baseline lists.
+    accepted: Vec<Found>,
     compile_errors: Vec<Diagnostic>,
     obstacles: Vec<Diagnostic>,
-    /// What each run covered, and the same in words.
-    coverage: Vec<(Extent, String)>,
+    coverage: Vec<Coverage>,
     assumptions: Vec<String>,
     notes: Vec<Note>,
     /// Whether the kernel read the index of a block's only thread.
@@ -51,10 +53,12 @@ pub struct CheckReport {
     uncomputed: BTreeSet<String>,
 }
 
-struct Found {
-    kind: Kind,
-    diagnostic: Diagnostic,
-    json: Value,
+/// What one run covered.
+struct Coverage {
+    extent: Extent,
+    words: String,
+    /// The words for when some findings do not count, and it is no proof.
+    if_excused: String,
 }
 
 struct Note {
@@ -82,17 +86,9 @@ impl CheckReport {
     pub fn add_exploration(&mut self, subject: &Subject, report: &Report) {
         let earlier = self.findings.len();
         for finding in &report.findings {
-            let diagnostic = subject.finding(finding);
-            if !self.findings[..earlier]
-                .iter()
-                .any(|known| same_fault(&known.diagnostic, &diagnostic))
-            {
-                let json = finding_json(subject, finding, &diagnostic);
-                self.findings.push(Found {
-                    kind: finding.kind(),
-                    diagnostic,
-                    json,
-                });
+            let found = Found::on_machine(subject, finding);
+            if !self.findings[..earlier].iter().any(|it| it.is_same(&found)) {
+                self.findings.push(found);
             }
         }
         self.findings.sort_by_key(|found| found.kind);
@@ -102,8 +98,11 @@ impl CheckReport {
                 .iter()
                 .map(|obstacle| subject.obstacle(obstacle)),
         );
-        self.coverage
-            .push((Extent::of(report), subject.coverage(report)));
+        self.coverage.push(Coverage {
+            extent: Extent::of(report),
+            words: subject.coverage(report),
+            if_excused: subject.coverage_to(Extent::Allowed, report),
+        });
         self.add_remarks(subject, report);
         self.schedules += report.schedules;
         self.uncomputed.extend(report.uncomputed.iter().cloned());
@@ -134,10 +133,12 @@ impl CheckReport {
             Subject::Example { arch, .. } => format!("{arch}: "),
             Subject::Ptx { .. } => String::new(),
         };
-        self.coverage.push((
-            Extent::Bounded,
-            format!("{target}one run on {}", gpu.card().name),
-        ));
+        let words = format!("{target}one run on {}", gpu.card().name);
+        self.coverage.push(Coverage {
+            extent: Extent::Bounded,
+            if_excused: words.clone(),
+            words,
+        });
         let Some(diagnostic) = gpu::failure(gpu, subject, ending) else {
             return;
         };
@@ -147,19 +148,42 @@ impl CheckReport {
             Ending::Faulted(_) => Kind::Undefined,
             _ => Kind::Trap,
         };
-        let mut json = diagnostic_json(&diagnostic);
-        json["kind"] = json!(kind);
-        json["rule"] = json!((kind == Kind::Trap).then_some(Rule::Trap));
-        json["schedule"] = Value::Null;
-        self.findings.push(Found {
-            kind,
-            diagnostic,
-            json,
-        });
+        self.findings.push(Found::on_gpu(kind, diagnostic));
+    }
+
+    /// Sets aside the findings that a baseline accepts.
+    pub fn accept(&mut self, baseline: &mut Baseline) {
+        let is_accepted = |found: &mut Found| found.identity.iter().any(|it| baseline.accepts(it));
+        let accepted = self.findings.extract_if(.., is_accepted);
+        self.accepted.extend(accepted);
+        if !self.accepted.is_empty() {
+            let count = counted(self.accepted.len(), "finding");
+            self.assumptions
+                .push(format!("the baseline accepts {count}"));
+            self.give_up_proof();
+        }
+    }
+
+    /// Makes warnings of the contested findings.
+    pub fn warn_of_contested(&mut self) {
+        let contested = self.findings.iter_mut().filter(|it| it.is_contested);
+        contested.for_each(|found| found.is_warning = true);
+        if self.findings.iter().any(|found| !found.counts()) {
+            self.give_up_proof();
+        }
+    }
+
+    /// The search has seen only one order of a race, and nothing beyond a fault that stops a thread.
+    fn give_up_proof(&mut self) {
+        for run in &mut self.coverage {
+            run.extent = run.extent.min(Extent::Allowed);
+            run.words.clone_from(&run.if_excused);
+        }
     }
 
     pub fn verdict(&self) -> Verdict {
-        match self.findings.iter().map(|found| found.kind).min() {
+        let counting = self.findings.iter().filter(|found| found.counts());
+        match counting.map(|found| found.kind).min() {
             Some(kind) => Verdict::Fault(kind),
             None if !self.compile_errors.is_empty() => Verdict::CompileFail,
             None if !self.obstacles.is_empty() => Verdict::Unsupported,
@@ -168,7 +192,7 @@ impl CheckReport {
     }
 
     fn extent(&self) -> Option<Extent> {
-        self.coverage.iter().map(|(extent, _)| *extent).min()
+        self.coverage.iter().map(|run| run.extent).min()
     }
 
     pub fn exit(&self, must_be_exhaustive: bool) -> Exit {
@@ -181,12 +205,19 @@ impl CheckReport {
     }
 
     pub fn emit_diagnostics(&self) {
-        let found = folded(self.findings.iter().map(|found| found.diagnostic.clone()));
+        let [found, warnings] = [false, true].map(|is_warning| {
+            let findings = self
+                .findings
+                .iter()
+                .filter(|it| it.is_warning == is_warning);
+            folded(findings.map(|found| found.diagnostic.clone()))
+        });
         self.compile_errors
             .iter()
             .chain(&found)
             .chain(self.obstacles.first())
             .for_each(Diagnostic::emit);
+        warnings.iter().for_each(Diagnostic::warn);
         if self.has_lone_thread
             && self
                 .launched
@@ -215,20 +246,23 @@ impl CheckReport {
         launch.chain(assumptions).chain(notes).collect()
     }
 
-    pub fn print_summary(&self) {
-        for line in self.terms() {
-            outln!("{line}");
-        }
-        for (_, words) in &self.coverage {
-            outln!("{words}");
-        }
+    /// The lines that lead up to the verdict.
+    fn summary(&self) -> String {
+        let mut lines = self.terms();
+        lines.extend(self.coverage.iter().map(|run| run.words.clone()));
         if !self.uncomputed.is_empty() {
-            outln!(
-                "left uncomputed: {}",
-                Vec::from_iter(self.uncomputed.clone()).join(", ")
-            );
+            let opcodes = Vec::from_iter(self.uncomputed.clone()).join(", ");
+            lines.push(format!("left uncomputed: {opcodes}"));
         }
-        outln!("verdict: \x1b[1m{}\x1b[0m", self.verdict());
+        lines.into_iter().map(|line| line + "\n").collect()
+    }
+
+    pub fn print_summary(&self) {
+        outln!(
+            "{}verdict: \x1b[1m{}\x1b[0m",
+            self.summary(),
+            self.verdict()
+        );
     }
 
     pub fn json(&self) -> Value {
@@ -241,7 +275,9 @@ impl CheckReport {
             "assumptions": self.assumptions,
             "notes": self.notes.iter().map(Note::json).collect::<Value>(),
             "schedules": self.schedules,
-            "findings": self.findings.iter().map(|found| found.json.clone()).collect::<Value>(),
+            "findings": self.findings.iter().map(|it| it.json(it.counts())).collect::<Value>(),
+            "accepted": self.accepted.iter().map(|it| it.json(false)).collect::<Value>(),
+            "summary": format!("{}verdict: {}\n", self.summary(), self.verdict()),
             "errors": errors.map(diagnostic_json).collect::<Value>(),
             "uncomputed": self.uncomputed,
         })
@@ -258,38 +294,4 @@ impl Note {
         };
         json!({ "kind": kind, "text": self.text, "schedules": self.schedules })
     }
-}
-
-fn same_fault(a: &Diagnostic, b: &Diagnostic) -> bool {
-    fn places(fault: &Diagnostic) -> BTreeSet<&Location> {
-        fault.labels.iter().map(|label| &label.location).collect()
-    }
-    a.code == b.code && places(a) == places(b)
-}
-
-fn finding_json(subject: &Subject, finding: &Finding, diagnostic: &Diagnostic) -> Value {
-    let frame_json = |at: &Location| json!({ "file": at.file.to_string_lossy(), "line": at.line });
-    let site_json = |place: &Place, label: &str| {
-        let location = subject.label(place).location;
-        json!({
-            "file": location.file.to_string_lossy(),
-            "line": location.line,
-            "ptx_line": place.ptx_line,
-            "function": place.function,
-            "label": label,
-            "stack": subject.stack(place).iter().map(frame_json).collect::<Value>(),
-        })
-    };
-    let mut json = diagnostic_json(diagnostic);
-    json["kind"] = json!(finding.kind());
-    json["rule"] = json!(finding.rule);
-    json["contested"] = json!(finding.rule.is_contested());
-    json["schedule"] = json!(subject.schedule(&finding.schedule));
-    json["sites"] = finding
-        .sites
-        .iter()
-        .map(|site| site_json(&site.place, &site.label))
-        .collect();
-    json["notes"] = json!(finding.notes);
-    json
 }

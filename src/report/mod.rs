@@ -1,10 +1,13 @@
 //! Results, for people and for programs.
 
+mod baseline;
 mod check;
+mod found;
 mod junit;
 mod launch;
 mod suite;
 
+pub use baseline::Baseline;
 pub use check::{CheckReport, Verdict};
 pub use launch::Launched;
 pub use suite::SuiteReport;

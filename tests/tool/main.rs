@@ -1,6 +1,7 @@
 //! The `txbarrier` command, driven as its users drive it.
 
 mod barrier_sweep;
+mod baseline;
 mod bench;
 mod book;
 #[cfg(unix)]

@@ -1,5 +1,8 @@
 //! Turns what the machine or a GPU found into diagnostics at the user's own lines.
 
+mod anchor;
+mod sources;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -7,11 +10,13 @@ use txbarrier_machine::{
     Assertion, Dim3, Event, Finding, Obstacle, Place, Report, Schedule, SourceLine,
 };
 
+pub use anchor::Anchor;
+
+use self::sources::source_text;
 use super::Extent;
 use crate::compile::{EXAMPLE_FILE, ptx};
 use crate::diagnostic::{Diagnostic, Label, Location};
 use crate::example::{Arch, Example};
-use crate::files::read_text;
 
 /// This many findings are shown in full, and after them the first of each rule.
 const UNFOLDED: usize = 3;
@@ -66,10 +71,8 @@ impl Subject<'_> {
                 .label(1)
                 .remark(format!("in {}:{}", source.file, source.line)),
             Self::Ptx { .. } => {
-                // The source may be on another host, and then the place alone is shown.
-                let path = Path::new(&source.file);
-                let text = path.is_file().then(|| read_text(path).ok()).flatten();
-                Label::in_file(Location::new(path, source.line), &text.unwrap_or_default())
+                let text = source_text(&source.file).unwrap_or_default();
+                Label::in_file(Location::new(&source.file, source.line), &text)
             }
         }
     }
@@ -155,9 +158,14 @@ impl Subject<'_> {
 
     /// How much of the program's behaviour a report covers.
     pub fn coverage(&self, report: &Report) -> String {
+        self.coverage_to(Extent::of(report), report)
+    }
+
+    /// The same, where the report counts for no more than `extent`.
+    pub fn coverage_to(&self, extent: Extent, report: &Report) -> String {
         let count = report.schedules;
         let schedules = format!("{count} schedule{}", if count == 1 { "" } else { "s" });
-        let extent = match Extent::of(report) {
+        let extent = match Extent::of(report).min(extent) {
             Extent::Exhaustive => format!("explored exhaustively, in {schedules}"),
             Extent::Allowed => format!("not a proof: {schedules} tried, with findings allowed"),
             Extent::Bounded => format!("bounded, and not a proof: {schedules} tried"),

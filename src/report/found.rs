@@ -1,0 +1,106 @@
+//! One finding, as text, as JSON and as an entry of a baseline.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use txbarrier_machine::{Finding, Kind, Place, Rule};
+
+use super::baseline::Identity;
+use super::suite::diagnostic_json;
+use crate::diagnostic::{Diagnostic, Location};
+use crate::run::explain::Subject;
+
+pub struct Found {
+    pub kind: Kind,
+    pub is_contested: bool,
+    /// Whether it changes no verdict.
+    pub is_warning: bool,
+    pub diagnostic: Diagnostic,
+    /// A run on a GPU gives none.
+    pub identity: Option<Identity>,
+    /// The fields of its JSON that the diagnostic lacks.
+    details: Value,
+}
+
+impl Found {
+    pub fn on_machine(subject: &Subject, finding: &Finding) -> Self {
+        // Who else is held up by a deadlock depends on the launch.
+        let telling = if finding.kind() == Kind::Deadlock {
+            1
+        } else {
+            2
+        };
+        let anchors = finding.sites.iter().map(|it| subject.anchor(&it.place));
+        let sites = (finding.sites.iter()).map(|it| place_json(subject, &it.place, &it.label));
+        Self {
+            kind: finding.kind(),
+            is_contested: finding.rule.is_contested(),
+            is_warning: false,
+            diagnostic: subject.finding(finding),
+            identity: Some(Identity {
+                rule: finding.rule.id().to_owned(),
+                sites: anchors.take(telling).collect(),
+            }),
+            details: json!({
+                "rule": finding.rule,
+                "schedule": subject.schedule(&finding.schedule),
+                "sites": sites.collect::<Value>(),
+                "notes": finding.notes,
+            }),
+        }
+    }
+
+    pub fn on_gpu(kind: Kind, diagnostic: Diagnostic) -> Self {
+        Self {
+            kind,
+            is_contested: false,
+            is_warning: false,
+            diagnostic,
+            identity: None,
+            details: json!({
+                "rule": (kind == Kind::Trap).then_some(Rule::Trap),
+                "schedule": null,
+            }),
+        }
+    }
+
+    pub fn counts(&self) -> bool {
+        !self.is_warning
+    }
+
+    /// Whether both break one rule on the same lines.
+    pub fn is_same(&self, other: &Self) -> bool {
+        fn places(fault: &Diagnostic) -> BTreeSet<&Location> {
+            fault.labels.iter().map(|label| &label.location).collect()
+        }
+        let (a, b) = (&self.diagnostic, &other.diagnostic);
+        a.code == b.code && places(a) == places(b)
+    }
+
+    pub fn json(&self, counts: bool) -> Value {
+        let mut json = diagnostic_json(&self.diagnostic);
+        if self.is_warning {
+            json["rendered"] = json!(self.diagnostic.as_warning());
+        }
+        json["kind"] = json!(self.kind);
+        json["contested"] = json!(self.is_contested);
+        json["counts"] = json!(counts);
+        for (name, value) in self.details.as_object().into_iter().flatten() {
+            json[name] = value.clone();
+        }
+        json
+    }
+}
+
+fn place_json(subject: &Subject, place: &Place, label: &str) -> Value {
+    let frame_json = |at: &Location| json!({ "file": at.file.to_string_lossy(), "line": at.line });
+    let location = subject.label(place).location;
+    json!({
+        "file": location.file.to_string_lossy(),
+        "line": location.line,
+        "ptx_line": place.ptx_line,
+        "function": place.function,
+        "label": label,
+        "stack": subject.stack(place).iter().map(frame_json).collect::<Value>(),
+    })
+}

@@ -1,0 +1,125 @@
+//! Findings that do not count: those of a baseline, and warnings.
+
+use serde_json::Value;
+
+use crate::support::{Ran, Scratch};
+
+/// Writes `k.cu`, and PTX in which each line that starts with `data` races on a word of its own.
+fn compile(scratch: &Scratch, lines: &[&str]) {
+    let racing = (1..)
+        .zip(lines)
+        .filter(|it| it.1.trim().starts_with("data"));
+    let store =
+        |(line, _): (u32, _)| format!(".loc 1 {line} 1\nst.global.u32 [%rd1+{}], %r1;\n", 4 * line);
+    scratch.write("k.cu", lines.join("\n"));
+    scratch.write(
+        "k.ptx",
+        module(&String::from_iter(racing.map(store))) + ".file 1 \"k.cu\"\n",
+    );
+}
+
+fn module(body: &str) -> String {
+    format!(
+        ".version 8.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 data) {{
+         .reg .u32 %r<9>; .reg .u64 %rd<9>; ld.param.u64 %rd1, [data]; mov.u32 %r1, %tid.x;\n{body}\n}}\n"
+    )
+}
+
+fn check(scratch: &Scratch, flags: &str) -> Ran {
+    let command = format!("check k.ptx --block 2 --arg buffer:64 {flags}");
+    scratch.run(&Vec::from_iter(command.split_whitespace()))
+}
+
+fn lines(findings: &Value) -> Vec<u64> {
+    let findings = findings.as_array().unwrap().iter();
+    findings.map(|it| it["line"].as_u64().unwrap()).collect()
+}
+
+#[test]
+fn it_survives_other_edits_and_accepts_nothing_new() {
+    let scratch = Scratch::new();
+    compile(&scratch, &["data[0] = me;", "data[1] = me;"]);
+    check(&scratch, "--write-baseline known.json").exits(0);
+
+    compile(
+        &scratch,
+        &[
+            "int more;",
+            "  data[0] = me;  // known",
+            "",
+            "data[1] = me;",
+        ],
+    );
+    check(&scratch, "--baseline known.json")
+        .exits(0)
+        .says("the baseline accepts 2 findings")
+        .says("not a proof");
+
+    compile(
+        &scratch,
+        &["data[2] = me;", "data[0] = me;", "data[0] = me;"],
+    );
+    let result = check(&scratch, "--baseline known.json --json")
+        .exits(1)
+        .json();
+    assert_eq!(lines(&result["findings"]), [1, 3]);
+    assert_eq!(lines(&result["accepted"]), [2]);
+
+    check(
+        &scratch,
+        "--baseline known.json --write-baseline known.json",
+    )
+    .exits(0);
+    compile(&scratch, &["data[1] = me;", "data[2] = me;"]);
+    check(&scratch, "--baseline known.json").exits(0);
+}
+
+#[test]
+fn without_line_information_it_survives_new_register_numbers() {
+    let scratch = Scratch::new();
+    scratch.write("k.ptx", module("st.global.u32 [%rd1], %r1;"));
+    check(&scratch, "--write-baseline known.json").exits(0);
+    let renumbered = module("mov.u32 %r2, %r1;\nst.global.u32 [%rd1], %r2;");
+    scratch.write("k.ptx", renumbered);
+    check(&scratch, "--baseline known.json").exits(0);
+    scratch.write("k.ptx", module("st.global.u32 [%rd1+4], %r1;"));
+    check(&scratch, "--baseline known.json").exits(1);
+}
+
+#[test]
+fn a_bad_baseline_is_refused_and_nothing_is_replaced() {
+    let scratch = Scratch::new();
+    compile(&scratch, &["data[0] = me;"]);
+    check(&scratch, "--baseline absent.json")
+        .exits(2)
+        .says("absent.json");
+    check(&scratch, "--write-baseline k.ptx")
+        .exits(2)
+        .says("would replace");
+    scratch.write("known.json", "{\"format\": 1, \"findings\": [");
+    check(
+        &scratch,
+        "--baseline known.json --write-baseline known.json",
+    )
+    .exits(2)
+    .says("cannot read the baseline known.json");
+    assert!(scratch.read("known.json").ends_with('['));
+}
+
+#[test]
+fn a_contested_finding_can_be_a_warning() {
+    let scratch = Scratch::new();
+    let body =
+        "setp.eq.u32 %p, %r1, 0; @%p ld.global.nc.u32 %r2, [%rd1]; @%p st.global.u32 [%rd1], 1;";
+    scratch.write("k.ptx", module(&format!(".reg .pred %p; {body}")));
+    check(&scratch, "").exits(1);
+    let result = check(&scratch, "--warn contested --json")
+        .exits(0)
+        .says("warning[race.noncoherent-then-write]")
+        .json();
+    assert_eq!(result["findings"][0]["counts"], false);
+    assert_eq!(
+        result["summary"],
+        check(&scratch, "--warn contested").stdout
+    );
+}
