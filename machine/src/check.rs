@@ -11,22 +11,33 @@ use crate::ptx::ir::Op;
 use crate::schedule::{Goal, Plan, Word};
 use crate::search::{Budget, Ending, Route, Search};
 use crate::setup::{Setup, refuse};
-use crate::state::Context;
+use crate::state::{Context, Memory};
+use crate::storage::Storage;
 use crate::wording::{Replayed, Words};
 use crate::{Exploration, Launch, LaunchError, Module, Options, Report, Rule, Schedule, limits};
 
-/// Explores one launch.
+/// Explores one launch, in memory of its own. A [`Device`](crate::Device) has memory that lasts.
 ///
 /// # Errors
 ///
 /// If the launch does not fit the module or the machine's limits, if ptxas or the driver would
 /// refuse it, or if a schedule to replay does not fit the launch.
 pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Report, LaunchError> {
-    let setup = Setup::new(module, launch, options)?;
+    let mut storage = Storage::default();
+    let variables = storage.load(module, |_| None)?;
+    let setup = Setup::new(module, &storage, &variables, launch, options)?;
+    Ok(explore(&setup, options)?.0)
+}
+
+/// Gives the memory of the first schedule that ran to the end too.
+pub(crate) fn explore(
+    setup: &Setup,
+    options: &Options,
+) -> Result<(Report, Option<Memory>), LaunchError> {
     let kernels = [setup.kernel].into_iter().chain(setup.host_kernel);
-    for function in kernels.map(|id| module.function(id)) {
+    for function in kernels.map(|id| setup.module.function(id)) {
         if !Context::fits(
-            &setup,
+            setup,
             function.registers as usize,
             function.frame_bytes as usize,
         ) {
@@ -37,7 +48,7 @@ pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Repo
             );
         }
     }
-    let (mut search, mut replayed) = (Search::new(&setup, options), None);
+    let (mut search, mut replayed) = (Search::new(setup, options), None);
     let is_complete = match &options.exploration {
         Exploration::Auto => search.cover_or_sample(Budget::AUTO),
         Exploration::Exhaustive => search.cover_or_sample(Budget::EXHAUSTIVE),
@@ -47,15 +58,17 @@ pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Repo
             false
         }
         Exploration::Replay(schedule) => {
-            (search, replayed) = replay(&setup, options, schedule)?;
+            (search, replayed) = replay(setup, options, schedule)?;
             false
         }
     };
-    let mut report = report(&setup, options, search, is_complete);
+    let memory = search.results.take_first();
+    let mut report = report(setup, options, search, is_complete);
+    report.completed = memory.is_some();
     report
         .notes
-        .extend(replayed.map(|it| Words(&setup).replayed(it)));
-    Ok(report)
+        .extend(replayed.map(|it| Words(setup).replayed(it)));
+    Ok((report, memory))
 }
 
 fn goal(setup: &Setup, (rule, points): FaultKey) -> Goal {
@@ -151,8 +164,8 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
         });
         notes.push(words.different_results(*address, named));
     }
-    let executed = setup.module.code.iter().zip(&search.observers.executed);
-    let executed = executed.filter(|it| *it.1).map(|it| it.0);
+    let executed = setup.reach.marked(&search.observers.executed);
+    let executed = executed.map(|pc| &setup.module.code[pc as usize]);
     let uncomputed = executed
         .clone()
         .filter_map(|instruction| match &instruction.op {
@@ -179,6 +192,8 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
             .collect(),
         executed_lines: executed.map(|it| it.line).collect(),
         timeline: timeline.unwrap_or_default(),
+        completed: false,
+        output: String::new(),
         outcomes: search.results.outcomes.unwrap_or_default(),
     }
 }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Swizzle;
+
 /// One launch of one kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -108,6 +110,19 @@ pub enum Argument {
     TensorMap(TensorMap),
     /// A pointer to the buffer under the tensor map that is the argument with this index.
     TensorData(usize),
+    /// As `TensorMap`, but its boxes are swizzled in shared memory.
+    SwizzledTensorMap(TensorMap, Swizzle),
+}
+
+impl Argument {
+    /// Its geometry and its swizzle, if it is a tensor map.
+    pub fn tensor_map(&self) -> Option<(&TensorMap, Swizzle)> {
+        match self {
+            Self::TensorMap(map) => Some((map, Swizzle::None)),
+            Self::SwizzledTensorMap(map, swizzle) => Some((map, *swizzle)),
+            _ => None,
+        }
+    }
 }
 
 /// Where a buffer lives.

@@ -15,7 +15,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod card;
 mod check;
+mod device;
 mod launch;
 mod limits;
 mod observe;
@@ -29,10 +31,14 @@ mod schedule;
 mod search;
 mod setup;
 mod state;
+mod storage;
+mod tensor_map;
 mod value;
 mod wording;
 
+pub use card::{Card, UnknownCard};
 pub use check::check;
+pub use device::{Allocation, Device, Marks, ModuleId};
 pub use launch::{Argument, Dim3, Launch, ParseDim3Error, Residence, TensorMap};
 pub use options::{Exploration, Options};
 pub use ptx::{Kernel, Module, ParseError, UnknownKernel};
@@ -42,4 +48,6 @@ pub use report::{
 };
 pub use rule::{Kind, Rule, UnknownRule};
 pub use schedule::{ParseScheduleError, Schedule};
-pub use setup::LaunchError;
+pub use setup::{LaunchError, Occupancy, occupancy};
+pub use storage::MemoryError;
+pub use tensor_map::{Fill, Interleave, Swizzle, TensorElement, TensorMapError, TiledMap};

@@ -8,10 +8,6 @@ pub(crate) const BLOCK_THREADS: u64 = 1_024;
 pub(crate) const BLOCK_DEPTH: u32 = 64;
 /// Constant memory in a module.
 pub(crate) const CONSTANT_BYTES: u64 = 64 << 10;
-/// Blocks in a cluster, as on Hopper.
-pub(crate) const CLUSTER_BLOCKS: u64 = 16;
-/// Shared memory in a block, as on Hopper.
-pub(crate) const SHARED_BYTES: u64 = 227 << 10;
 /// The size of one buffer or variable. Bytes that nobody touches cost nothing.
 pub(crate) const OBJECT_BYTES: u64 = 1 << 36;
 /// Shared and global memory that one schedule touches.

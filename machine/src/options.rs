@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use crate::{Rule, Schedule};
+use crate::{Card, Rule, Schedule};
 
 /// How [`check`](crate::check) explores, and what it records.
 #[derive(Clone, Debug, Default)]
@@ -16,7 +16,9 @@ pub struct Options {
     pub timeline: bool,
     /// Whether to fill [`Report::outcomes`](crate::Report::outcomes).
     pub outcomes: bool,
-    /// The multiprocessors of the card, which bound the blocks that run at once. If absent, 132.
+    /// The card that the launch must fit on.
+    pub card: Card,
+    /// The multiprocessors, which bound the blocks that run at once. If absent, the card's.
     pub sms: Option<NonZeroU32>,
 }
 

@@ -36,6 +36,10 @@ pub struct Report {
     pub timeline: Vec<Event>,
     /// The distinct final contents of the buffer arguments, over the schedules that ran to the end.
     pub outcomes: BTreeSet<Vec<Vec<u8>>>,
+    /// Whether some schedule ran to the end, with or without findings on its way.
+    pub completed: bool,
+    /// What `printf` printed in the first such schedule, or else in the first of all.
+    pub output: String,
 }
 
 /// An assumption or a note.

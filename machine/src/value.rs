@@ -313,13 +313,18 @@ impl Byte {
         bits: 0,
         unwritten: u8::MAX,
     };
-    const UNCOMPUTED: Self = Self {
+    pub const UNCOMPUTED: Self = Self {
         bits: 0xa5,
         unwritten: u8::MAX,
     };
 
     pub const fn known(bits: u8) -> Self {
         Self { bits, unwritten: 0 }
+    }
+
+    /// Whether it is computed, and comes from written memory alone.
+    pub fn is_plain(self) -> bool {
+        self.unwritten == 0
     }
 
     /// The bits, if they are computed.

@@ -53,7 +53,7 @@ pub struct Check {
     #[command(flatten)]
     shape: Shape,
     /// One for each parameter, in order: a number such as u32:V, i8:V or f64:V, bytes:HEX,
-    /// buffer:BYTES, file:PATH or tensormap:ELEMENT_BYTES:DIMS:BOX
+    /// buffer:BYTES, file:PATH or tensormap:ELEMENT_BYTES:DIMS:BOX[:SWIZZLE]
     #[arg(long = "arg", value_name = "ARG")]
     arguments: Vec<ArgumentSpec>,
     /// The card's multiprocessors, which bound the blocks that run at once [default: 132]

@@ -2,11 +2,11 @@
 
 use std::str::FromStr;
 
-use txbarrier_machine::{Argument, Residence, TensorMap};
+use txbarrier_machine::{Argument, Residence, Swizzle, TensorMap};
 
 const FORMS: &str = "TYPE:V with a TYPE from u8 to u64, from i8 to i64, f32 or f64; or bytes:HEX, \
                      buffer:BYTES, mapped:BYTES, managed:BYTES, file:PATH, \
-                     tensormap:ELEMENT_BYTES:DIMS:BOX or tensordata:INDEX";
+                     tensormap:ELEMENT_BYTES:DIMS:BOX[:SWIZZLE] or tensordata:INDEX";
 
 /// An argument, with the Rust type in which an example's kernel receives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,14 +82,15 @@ fn parse(form: &str, value: &str) -> Result<Argument, String> {
                 residence: Residence::Device,
             })
         }
-        "tensormap" => tensor_map(value).map(Argument::TensorMap),
+        "tensormap" => tensor_map(value),
         "tensordata" => integer(value).map(Argument::TensorData),
         _ => Err(format!("write {FORMS}")),
     }
 }
 
-fn tensor_map(text: &str) -> Result<TensorMap, String> {
-    let [element_bytes, dims, box_dims] = text.split(':').collect::<Vec<_>>()[..] else {
+fn tensor_map(text: &str) -> Result<Argument, String> {
+    let parts: Vec<_> = text.split(':').collect();
+    let [element_bytes, dims, box_dims, ref swizzle @ ..] = parts[..] else {
         return Err(
             "write tensormap:ELEMENT_BYTES:DIMS:BOX, as in tensormap:2:512x64:64x64".into(),
         );
@@ -102,7 +103,11 @@ fn tensor_map(text: &str) -> Result<TensorMap, String> {
     if map.dims.len() != map.box_dims.len() {
         return Err("the tensor and its box differ in their number of dimensions".into());
     }
-    Ok(map)
+    if swizzle.is_empty() {
+        return Ok(Argument::TensorMap(map));
+    }
+    let swizzle = Swizzle::of_span(integer(&swizzle.join(":"))?).map_err(|it| it.to_string())?;
+    Ok(Argument::SwizzledTensorMap(map, swizzle))
 }
 
 fn integer<T: TryFrom<i128>>(text: &str) -> Result<T, String> {

@@ -10,7 +10,7 @@ use crate::ptx::ir::{Decision, FunctionId, MbarrierAction, Space};
 use crate::setup::{BadAddress, BlockId, Point, Shape, ThreadId};
 use crate::state::Class;
 use crate::value::Value;
-use crate::{Agent, Assertion, Rule};
+use crate::{Agent, Assertion, Rule, TensorElement};
 
 /// A broken rule, and who broke it where.
 #[derive(Clone, Debug)]
@@ -315,6 +315,7 @@ pub(crate) enum BadOperands {
     Rank { given: usize, dimensions: usize },
     CornerAlignment(i64),
     NegativeCorner,
+    ReducedType(TensorElement),
 }
 
 #[derive(Clone, Debug)]

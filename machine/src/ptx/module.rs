@@ -7,7 +7,7 @@ use super::ir::{
     Function, FunctionId, Instruction, Parameter, Pc, Source, SourceId, Variable, VariableId,
 };
 use super::target::Unavailable;
-use crate::{Dim3, SourceLine};
+use crate::{Dim3, SourceLine, limits};
 
 /// A parsed PTX module.
 #[derive(Clone, Debug, Default)]
@@ -61,9 +61,17 @@ impl Module {
         &self.target
     }
 
+    /// Its entry points, in the order of the PTX.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
     /// The kernel whose mangled or demangled name is `name`, or else the only one whose name
     /// contains it. With no name, the only kernel.
     pub fn kernel(&self, name: Option<&str>) -> Result<&Kernel, UnknownKernel> {
+        if let Some(kernel) = self.kernels.iter().find(|it| Some(&*it.symbol) == name) {
+            return Ok(kernel);
+        }
         let part = name.unwrap_or_default();
         let names: Vec<_> = self
             .kernels
@@ -150,6 +158,11 @@ impl Kernel {
         self.parameters
             .iter()
             .map(|parameter| parameter.bytes as usize)
+    }
+
+    /// The most threads that a block of it may have.
+    pub fn max_threads(&self) -> u64 {
+        (self.max_threads.unwrap_or(u64::MAX)).min(limits::BLOCK_THREADS)
     }
 
     /// The shape of block that the kernel demands, if it does.

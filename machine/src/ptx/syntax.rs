@@ -112,7 +112,6 @@ pub(super) enum Initial<'a> {
     Address {
         name: &'a str,
         addend: i64,
-        generic: bool,
         /// The one byte that a mask such as `0xFF00(name)` picks.
         byte: Option<u8>,
     },

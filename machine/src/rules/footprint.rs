@@ -12,8 +12,8 @@ use crate::ptx::ir::{
 };
 use crate::setup::{BadAddress, BlockId, Location, Region, Setup, ThreadId, WARP, owner};
 use crate::state::{
-    AsyncId, Awaited, Class, Completion, Context, Effect, Performer, Source, Strength, Transfer,
-    Work, World,
+    AsyncId, Awaited, Class, Completion, Context, Effect, Performer, Strength, Transfer, Work,
+    World,
 };
 
 #[derive(Debug)]
@@ -333,10 +333,8 @@ fn transfer_accesses(
         ..Class::plain(effect)
     };
     let pieces = || transfer.pieces.iter().filter(|it| it.bytes > 0);
-    let sources = pieces().filter_map(|piece| match piece.source {
-        Source::Memory(start) => Some(start..start + u64::from(piece.bytes)),
-        Source::Zeros | Source::Bytes(_) => None,
-    });
+    let sources = pieces()
+        .filter_map(|it| Some(it.source.address()?..it.source.address()? + u64::from(it.bytes)));
     let destinations = pieces().map(|it| it.destination..it.destination + u64::from(it.bytes));
     let mut write = class(Effect::Write, transfer.proxy);
     if let Some(reduction) = transfer.reduction {
@@ -357,13 +355,25 @@ fn transfer_accesses(
     }
     let map = transfer
         .map
-        .map(|it| it..it + crate::setup::TENSOR_MAP_BYTES);
+        .map(|it| it..it + crate::tensor_map::TENSOR_MAP_BYTES);
     [
         (
             map.map_or_else(SmallVec::new, |it| smallvec![it]),
             class(Effect::Read, Proxy::TensorMap),
         ),
-        (sources.collect(), class(Effect::Read, transfer.proxy)),
-        (destinations.collect(), write),
+        (joined(sources), class(Effect::Read, transfer.proxy)),
+        (joined(destinations), write),
     ]
+}
+
+/// The same bytes, with each range that goes on from the one before made part of it.
+fn joined(ranges: impl Iterator<Item = Range<u64>>) -> SmallVec<[Range<u64>; 1]> {
+    let mut joined = SmallVec::<[Range<u64>; 1]>::new();
+    for range in ranges {
+        match joined.last_mut() {
+            Some(last) if last.end == range.start => last.end = range.end,
+            _ => joined.push(range),
+        }
+    }
+    joined
 }

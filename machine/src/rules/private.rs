@@ -328,10 +328,10 @@ fn load(context: &mut Context, setup: &Setup, meter: &mut Meter, load: &Load) ->
         }
         region @ Region::Constant(_) => {
             let address = setup.locate(context.block, region, bytes, bytes)?.address;
-            let initial = setup.layout.initial(address);
             access::receive(context, &load.dsts, None, |_, index| {
-                let element = (index * usize::from(size)..).take(size.into());
-                Value::from_bytes(element.map(|at| Byte::known(*initial.get(at).unwrap_or(&0))))
+                let element = &mut [Byte::ZERO; 8][..size.into()];
+                (setup.layout).initial(address + index as u64 * u64::from(size), element);
+                Value::from_bytes(element.iter().copied())
             });
         }
         _ => return Ok(false),

@@ -200,12 +200,12 @@ impl<'a> Rehearsal<'a> {
             return Termination::Outlasts;
         }
         self.has_faults = true;
-        self.executed.fill(false);
+        setup.reach.clear(self.executed);
         let termination = self.termination(Bound::LONG);
         if termination != Termination::Outlasts || self.work < Bound::SHORT.work {
             return termination;
         }
-        let ran = (0..).zip(&*self.executed).filter(|it| *it.1).map(|it| it.0);
+        let ran = setup.reach.marked(self.executed);
         let is_about_thread = |pc| match setup.op(pc) {
             Op::Special { register, .. } => {
                 !matches!(register, Special::Clock | Special::GlobalTimer)
@@ -215,11 +215,9 @@ impl<'a> Rehearsal<'a> {
         };
         if !ran.clone().any(is_about_thread) || setup.shape.threads() == 1 {
             // A skipped instruction has read its guard.
-            let guards = setup
-                .module
-                .code
-                .iter()
-                .filter_map(|it| Some(it.guard?.predicate));
+            let code = setup.reach.instructions();
+            let guards =
+                code.filter_map(|pc| Some(setup.module.code[pc as usize].guard?.predicate));
             let reads = ran.flat_map(|pc| setup.effects(pc).reads.iter().map(|it| it.0));
             let mut registers: Vec<_> = reads.chain(guards).collect();
             registers.sort_unstable();
@@ -250,14 +248,9 @@ impl<'a> Rehearsal<'a> {
 
     /// The instructions of its loop.
     pub fn body(&mut self) -> Body {
-        let ran = |executed: &[bool]| {
-            (0..)
-                .zip(executed)
-                .filter(|it| *it.1)
-                .map(|it| it.0)
-                .collect()
-        };
-        self.executed.fill(false);
+        let reach = &self.setup.reach;
+        let ran = |executed: &[bool]| reach.marked(executed).collect();
+        reach.clear(self.executed);
         self.go_round();
         let first_round = ran(self.executed);
         let repeats = self.termination(Bound::SHORT) == Termination::Repeats;

@@ -27,6 +27,11 @@ impl Results {
         }
     }
 
+    /// The memory of the first schedule that ended.
+    pub fn take_first(&mut self) -> Option<Memory> {
+        self.first.take().map(|it| it.0)
+    }
+
     pub(super) fn note(&mut self, setup: &Setup, memory: Memory) {
         let layout = &setup.layout;
         if let Some(outcomes) = &mut self.outcomes {
@@ -54,7 +59,7 @@ impl Results {
         if let Some(address) = first.first_difference(&latest, &setup.layout) {
             let word = |it: &Memory| it.read(&setup.layout, address, 4).computed().unwrap_or(0);
             let both = [(word(first), first_route.clone()), (word(&latest), route())];
-            (self.difference, self.first) = (Some((address, both)), None);
+            self.difference = Some((address, both));
         }
     }
 }

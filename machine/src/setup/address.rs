@@ -4,10 +4,10 @@
 //! have windows. A shared address holds an offset below bit 24, and above it a tag: zero for the
 //! thread's own block, and otherwise a rank plus one.
 
-use super::layout::{Arena, Object};
 use super::{BlockId, Setup};
 use crate::Residence;
 use crate::ptx::ir::{Space, Translation};
+use crate::storage::{Life, Object, Objects};
 
 pub(super) const CONSTANT_BASE: u64 = 0x1000_0000;
 pub(super) const GLOBAL_BASE: u64 = 0x10_0000_0000;
@@ -34,6 +34,7 @@ pub(crate) enum BadAddress {
     /// Device memory, for the host.
     DeviceOnly(u64),
     Constant(u64),
+    Freed(u64),
     PastObject {
         start: u64,
         len: u64,
@@ -77,7 +78,7 @@ pub(crate) fn owner(address: u64) -> Option<BlockId> {
     split_shared(address).map(|(block, _)| block)
 }
 
-pub(super) fn to_generic(space: Space, address: u64) -> u64 {
+fn to_generic(space: Space, address: u64) -> u64 {
     match space {
         Space::Shared | Space::SharedCluster => SHARED_WINDOW | address & WINDOW_MASK,
         Space::Local => LOCAL_WINDOW | address & WINDOW_MASK,
@@ -139,11 +140,21 @@ impl Setup<'_> {
         let (object, address) = match region {
             Region::Local(_) => return Err(BadAddress::Local),
             Region::Constant(address) => (
-                inside(&layout.constant, address, bytes, Space::Const)?,
+                inside(
+                    layout.objects(Space::Const, address),
+                    address,
+                    bytes,
+                    Space::Const,
+                )?,
                 address,
             ),
             Region::Global(address) => (
-                inside(&layout.global, address, bytes, Space::Global)?,
+                inside(
+                    layout.objects(Space::Global, address),
+                    address,
+                    bytes,
+                    Space::Global,
+                )?,
                 address,
             ),
             Region::Shared { tag, offset } => {
@@ -158,7 +169,7 @@ impl Setup<'_> {
                     }
                 };
                 (
-                    inside(&layout.shared, offset, bytes, Space::Shared)?,
+                    inside(&layout.shared.objects, offset, bytes, Space::Shared)?,
                     shared_address(owner, offset),
                 )
             }
@@ -204,8 +215,7 @@ impl Setup<'_> {
                 Region::Local(_) => space == Space::Local,
                 Region::Global(_) => space == Space::Global,
                 Region::Constant(_) => {
-                    let is_parameter =
-                        address - CONSTANT_BASE < self.layout.constant.objects[0].len;
+                    let is_parameter = address - CONSTANT_BASE < self.layout.parameter_bytes();
                     space
                         == if is_parameter {
                             Space::Param
@@ -234,13 +244,21 @@ impl Setup<'_> {
     }
 }
 
-fn inside(arena: &Arena, address: u64, bytes: u64, space: Space) -> Result<&Object, BadAddress> {
+fn inside(
+    objects: &Objects,
+    address: u64,
+    bytes: u64,
+    space: Space,
+) -> Result<&Object, BadAddress> {
     /// Further past an object's end than this, an address has nothing to do with the object.
     const STRAY: u64 = 1 << 32;
-    match arena
+    match objects
         .nearest(address)
         .map(|object| (object, address - object.start))
     {
+        Some((object, offset)) if object.life == Life::Freed && offset < object.len => {
+            Err(BadAddress::Freed(address))
+        }
         Some((object, offset)) if offset.saturating_add(bytes) <= object.len => Ok(object),
         Some((object, offset)) if offset < object.len + STRAY => Err(BadAddress::PastObject {
             start: match space {

@@ -1,27 +1,19 @@
 //! Kernel arguments: values, buffers and tensor maps.
 
 use super::{LaunchError, Layout, refuse};
-use crate::{Argument, Kernel, Residence, TensorMap};
+use crate::storage::{Contents, Object};
+use crate::tensor_map::TENSOR_MAP_BYTES;
+use crate::{
+    Argument, Fill, Interleave, Kernel, Residence, Swizzle, TensorElement, TensorMap, TiledMap,
+};
 
-/// A tensor map's geometry, and the buffer under it.
-pub(crate) struct Tensor {
-    pub map: TensorMap,
-    pub base: u64,
-    argument: usize,
+/// The buffer under a tensor map, and the map's bytes.
+struct Tensor {
+    address: u64,
+    map: [u8; TENSOR_MAP_BYTES as usize],
 }
 
-pub(crate) const TENSOR_MAP_BYTES: u64 = 128;
-const MAP_BYTES: usize = TENSOR_MAP_BYTES as usize;
-/// A map's first word is this plus its index. Programs treat the bytes as opaque.
-const MAP_TAG: u64 = u64::from_be_bytes(*b"tensor\0\0");
-
-impl Layout {
-    /// The tensor whose map starts with `word`.
-    pub fn tensor(&self, word: u64) -> Option<&Tensor> {
-        self.tensors
-            .get(usize::try_from(word.checked_sub(MAP_TAG)?).ok()?)
-    }
-
+impl Layout<'_> {
     pub(super) fn pass_arguments(
         &mut self,
         kernel: &Kernel,
@@ -43,20 +35,15 @@ impl Layout {
                 arguments.len()
             );
         }
+        let mut tensors = Vec::new();
         for (index, argument) in arguments.iter().enumerate() {
-            if let Argument::TensorMap(map) = argument {
-                let base =
-                    self.add_buffer(index, tensor_bytes(index, map)?, &[], Residence::Device)?;
-                self.tensors.push(Tensor {
-                    map: map.clone(),
-                    base,
-                    argument: index,
-                });
-            }
+            let tensor = argument.tensor_map();
+            let tensor = tensor.map(|(map, swizzle)| self.add_tensor(index, map, swizzle));
+            tensors.push(tensor.transpose()?);
         }
         let mut bytes = Vec::new();
         for (index, (argument, parameter)) in arguments.iter().zip(&kernel.parameters).enumerate() {
-            let value = self.encode(index, argument, parameter.bytes as usize)?;
+            let value = self.encode(index, argument, parameter.bytes.into(), &tensors)?;
             if value.len() != parameter.bytes as usize {
                 refuse!(
                     "argument {index} (from 0) has {} bytes, but that parameter of `{}` has {}",
@@ -68,10 +55,8 @@ impl Layout {
             bytes.resize(parameter.offset as usize, 0);
             bytes.extend(value);
         }
-        let len = bytes.len() as u64;
-        self.constant
-            .add("the kernel's parameters".to_owned(), len, 1)?
-            .initial = bytes;
+        let parameters = holding("the kernel's parameters".to_owned(), &bytes)?;
+        self.parameters.add(parameters, 1)?;
         Ok(())
     }
 
@@ -79,9 +64,9 @@ impl Layout {
         &mut self,
         index: usize,
         argument: &Argument,
-        size: usize,
+        size: u64,
+        tensors: &[Option<Tensor>],
     ) -> Result<Vec<u8>, LaunchError> {
-        let tensor_of = |argument| self.tensors.iter().position(|it| it.argument == argument);
         let pointer = match argument {
             Argument::Value(bytes) => return Ok(bytes.clone()),
             Argument::Buffer {
@@ -89,23 +74,22 @@ impl Layout {
                 contents,
                 residence,
             } => self.add_buffer(index, *len, contents, *residence)?,
-            Argument::TensorData(map) => match tensor_of(*map) {
-                Some(tensor) => self.tensors[tensor].base,
+            Argument::TensorData(map) => match tensors.get(*map).and_then(Option::as_ref) {
+                Some(tensor) => tensor.address,
                 None => refuse!(
                     "argument {index} points into the tensor of argument {map}, which is not a tensor map"
                 ),
             },
-            Argument::TensorMap(_) => {
-                let tensor = tensor_of(index).expect("tensors are placed first");
-                let mut map = (MAP_TAG + tensor as u64).to_le_bytes().to_vec();
-                map.resize(MAP_BYTES, 0);
-                if size == MAP_BYTES {
-                    return Ok(map);
+            Argument::TensorMap(_) | Argument::SwizzledTensorMap(..) => {
+                let map = &tensors[index]
+                    .as_ref()
+                    .expect("tensors are placed first")
+                    .map;
+                if size == TENSOR_MAP_BYTES {
+                    return Ok(map.to_vec());
                 }
                 let name = format!("the tensor map of argument {index}");
-                let object = self.global.add(name, TENSOR_MAP_BYTES, 1)?;
-                object.initial = map;
-                object.start
+                self.global.add(holding(name, map)?, 1)?
             }
         };
         Ok(pointer.to_le_bytes().to_vec())
@@ -124,40 +108,63 @@ impl Layout {
                 contents.len()
             );
         }
-        let object = self.global.add(format!("`argument{index}`"), len, 1)?;
-        object.initial = contents.to_vec();
-        object.residence = residence;
-        self.buffers.push((object.start, len));
-        Ok(object.start)
+        let buffer = Object {
+            contents: Contents::starting_with(contents),
+            residence,
+            ..Object::new(format!("`argument{index}`"), len)?
+        };
+        let address = self.global.add(buffer, 1)?;
+        self.buffers.push((address, len));
+        Ok(address)
+    }
+
+    /// Adds a zeroed, dense tensor.
+    fn add_tensor(
+        &mut self,
+        index: usize,
+        geometry: &TensorMap,
+        swizzle: Swizzle,
+    ) -> Result<Tensor, LaunchError> {
+        let element = match geometry.element_bytes {
+            1 => TensorElement::U8,
+            2 => TensorElement::U16,
+            4 => TensorElement::U32,
+            8 => TensorElement::U64,
+            _ => refuse!(
+                "argument {index} is not a valid tensor map, in which an element has 1, 2, 4 or 8 bytes"
+            ),
+        };
+        let strides = geometry
+            .dims
+            .iter()
+            .scan(u64::from(element.bytes()), |bytes, &size| {
+                *bytes = bytes.saturating_mul(size);
+                Some(*bytes)
+            });
+        let mut strides: Vec<u64> = strides.collect();
+        let len = strides.pop().unwrap_or(0);
+        let address = self.add_buffer(index, len, &[], Residence::Device)?;
+        let map = TiledMap {
+            element,
+            address,
+            dims: geometry.dims.clone(),
+            strides,
+            box_dims: geometry.box_dims.clone(),
+            element_strides: vec![1; geometry.dims.len()],
+            interleave: Interleave::None,
+            swizzle,
+            fill: Fill::Zero,
+        };
+        match map.encode_untyped() {
+            Ok(map) => Ok(Tensor { address, map }),
+            Err(error) => refuse!("argument {index} is {error}"),
+        }
     }
 }
 
-/// The size of a tensor, if the driver would encode its map.
-fn tensor_bytes(index: usize, map: &TensorMap) -> Result<u64, LaunchError> {
-    let element = u64::from(map.element_bytes);
-    let box_bytes = map
-        .box_dims
-        .iter()
-        .fold(element, |bytes, &size| bytes.saturating_mul(size.into()));
-    let problem = if !matches!(element, 1 | 2 | 4 | 8) {
-        "an element has 1, 2, 4 or 8 bytes"
-    } else if !(1..=5).contains(&map.dims.len()) || map.dims.len() != map.box_dims.len() {
-        "the tensor and the box have the same number of dimensions, from 1 to 5"
-    } else if !map.dims.iter().all(|size| (1..=1 << 32).contains(size)) {
-        "each dimension of the tensor is from 1 to 2^32"
-    } else if !map.box_dims.iter().all(|size| (1..=256).contains(size)) {
-        "each dimension of the box is from 1 to 256"
-    } else if !(u64::from(map.box_dims[0]) * element).is_multiple_of(16) {
-        "a row of the box is a multiple of 16 bytes"
-    } else if map.dims.len() > 1 && !(map.dims[0] * element).is_multiple_of(16) {
-        "a row of the tensor is a multiple of 16 bytes"
-    } else if box_bytes > crate::limits::SHARED_BYTES {
-        "the box fits in shared memory"
-    } else {
-        return Ok(map
-            .dims
-            .iter()
-            .fold(element, |bytes, &size| bytes.saturating_mul(size)));
-    };
-    refuse!("argument {index} is not a valid tensor map, in which {problem}")
+fn holding(name: String, bytes: &[u8]) -> Result<Object, LaunchError> {
+    Ok(Object {
+        contents: Contents::starting_with(bytes),
+        ..Object::new(name, bytes.len() as u64)?
+    })
 }

@@ -1,9 +1,8 @@
 //! Which kinds of instruction a launch can reach. Where one cannot, less of the past matters.
 
-use rustc_hash::FxHashSet;
-
-use crate::ptx::ir::{Callee, Fence, Object, Op, Proxy};
-use crate::{Kernel, Module};
+use crate::Module;
+use crate::ptx::flow::Reach;
+use crate::ptx::ir::{Fence, Object, Op, Proxy, Special};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Features {
@@ -17,28 +16,19 @@ pub(crate) struct Features {
     pub cached_reads: bool,
     pub tensor_map_fences: bool,
     pub pending_count: bool,
+    /// Cooperative groups' scratch space in shared memory.
+    pub reserved_shared: bool,
     /// The most registers that a `setmaxnreg.inc` asks for.
     pub most_registers: Option<u32>,
 }
 
 impl Features {
-    pub fn of<'k>(module: &Module, kernels: impl Iterator<Item = &'k Kernel>) -> Self {
+    pub fn of(module: &Module, reach: &Reach) -> Self {
         let mut features = Self::default();
-        let mut open: Vec<u32> = kernels.map(|it| it.function.0).collect();
-        let mut seen = FxHashSet::default();
-        while let Some(function) = open.pop() {
-            if !seen.insert(function) {
-                continue;
-            }
-            for pc in module.functions[function as usize].code.clone() {
-                match &module.code[pc as usize].op {
-                    Op::Call(call) => match call.callee {
-                        Callee::Direct(id) => open.push(id.0),
-                        Callee::Indirect(_) => open.extend(0..module.functions.len() as u32),
-                    },
-                    Op::Compute { .. } => {}
-                    op => features.add(op),
-                }
+        for pc in reach.instructions() {
+            match &module.code[pc as usize].op {
+                Op::Compute { .. } => {}
+                op => features.add(op),
             }
         }
         features
@@ -61,6 +51,10 @@ impl Features {
             Op::Fence(Fence::TensorMapProxy { .. }) => self.tensor_map_fences = true,
             Op::TensorCopy(_) => self.cached_reads = true,
             Op::PendingCount { .. } => self.pending_count = true,
+            Op::Special {
+                register: Special::ReservedSmemOffset(_),
+                ..
+            } => self.reserved_shared = true,
             Op::SetMaxRegisters { count, grows: true } => {
                 self.most_registers = self.most_registers.max(Some(count));
             }

@@ -10,17 +10,18 @@ mod shape;
 mod slots;
 
 pub(crate) use address::{BadAddress, Location, Region, owner, shared_address};
-pub(crate) use arguments::{TENSOR_MAP_BYTES, Tensor};
 pub(crate) use features::Features;
 pub(crate) use layout::Layout;
-pub(crate) use occupancy::Occupancy;
+pub(crate) use occupancy::Residency;
+pub use occupancy::{Occupancy, occupancy};
 pub(crate) use points::{Point, Points};
 pub(crate) use shape::{BlockId, Shape, ThreadId, WARP, WARPGROUP};
 pub(crate) use slots::{Counter, Slot, Slots};
 
-use crate::ptx::flow::Liveness;
-use crate::ptx::ir::{Effects, FunctionId, Op, Pc};
-use crate::{Launch, Module, Options, UnknownKernel};
+use crate::ptx::flow::{Liveness, Reach, Table};
+use crate::ptx::ir::{Effects, FunctionId, Op, Pc, Space};
+use crate::storage::Storage;
+use crate::{Launch, MemoryError, Module, Options, UnknownKernel, limits};
 
 /// A launch that does not fit the module or the machine's limits, or that ptxas or the driver
 /// would refuse.
@@ -30,6 +31,12 @@ pub struct LaunchError(pub(crate) String);
 
 impl From<UnknownKernel> for LaunchError {
     fn from(error: UnknownKernel) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<MemoryError> for LaunchError {
+    fn from(error: MemoryError) -> Self {
         Self(error.to_string())
     }
 }
@@ -55,19 +62,22 @@ pub(crate) struct Setup<'m> {
     pub kernel: FunctionId,
     pub host_kernel: Option<FunctionId>,
     pub shape: Shape,
-    pub layout: Layout,
-    pub occupancy: Occupancy,
+    pub layout: Layout<'m>,
+    pub occupancy: Residency,
+    pub reach: Reach,
     pub points: Points,
     pub slots: Slots,
     pub liveness: Liveness<'m>,
     pub features: Features,
     builtins: Vec<Option<Builtin>>,
-    effects: Vec<Effects<'m>>,
+    effects: Table<Effects<'m>>,
 }
 
 impl<'m> Setup<'m> {
     pub fn new(
         module: &'m Module,
+        storage: &'m Storage,
+        variables: &[u64],
         launch: &Launch,
         options: &Options,
     ) -> Result<Self, LaunchError> {
@@ -92,26 +102,37 @@ impl<'m> Setup<'m> {
             "vprintf" => Some(Builtin::Printf),
             _ => None,
         };
-        let shape = Shape::new(kernel, launch)?;
-        let layout = Layout::new(module, kernel, host, launch)?;
-        let features = Features::of(module, [kernel].into_iter().chain(host));
+        let shape = Shape::new(kernel, launch, options.card)?;
+        let reach = Reach::of(module, [kernel].into_iter().chain(host));
+        let features = Features::of(module, &reach);
+        let mut layout = Layout::new(storage, variables, launch.shared_bytes);
+        layout.pass_arguments(kernel, &launch.arguments)?;
+        layout.place_workspace()?;
+        layout.place_shared(
+            module,
+            [kernel].into_iter().chain(host),
+            features,
+            options.card,
+        )?;
+        check_constants(module)?;
         Ok(Self {
             module,
             kernel: kernel.function,
             host_kernel: host.map(|host| host.function),
-            occupancy: Occupancy::new(kernel, &shape, &layout, features, launch, options)?,
+            occupancy: Residency::new(kernel, &shape, &layout, features, launch, options)?,
             points: Points::default(),
             slots: Slots::new(shape.threads()),
             shape,
             layout,
-            liveness: Liveness::new(module),
+            liveness: Liveness::new(module, &reach),
             features,
             builtins: module
                 .functions
                 .iter()
                 .map(|it| builtin(&it.symbol))
                 .collect(),
-            effects: module.code.iter().map(|it| it.op.effects()).collect(),
+            effects: reach.table(|pc| module.code[pc as usize].op.effects()),
+            reach,
         })
     }
 
@@ -119,8 +140,9 @@ impl<'m> Setup<'m> {
         &self.module.code[pc as usize].op
     }
 
+    #[inline]
     pub fn effects(&self, pc: Pc) -> &Effects<'m> {
-        &self.effects[pc as usize]
+        &self.effects[pc]
     }
 
     /// The line of an instruction in the PTX.
@@ -131,4 +153,16 @@ impl<'m> Setup<'m> {
     pub fn builtin(&self, function: FunctionId) -> Option<Builtin> {
         self.builtins[function.0 as usize]
     }
+}
+
+fn check_constants(module: &Module) -> Result<(), LaunchError> {
+    let constants = (module.variables.iter()).filter(|it| it.space == Space::Const);
+    let bytes = constants.fold(0, |sum, it| it.bytes.saturating_add(sum));
+    if bytes > limits::CONSTANT_BYTES {
+        refuse!(
+            "the module has {bytes} bytes of constant memory, and ptxas allows {} KiB: move the large tables to global memory",
+            limits::CONSTANT_BYTES >> 10
+        );
+    }
+    Ok(())
 }

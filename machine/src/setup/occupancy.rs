@@ -1,23 +1,97 @@
 //! How many registers each thread gets, and how many blocks the card holds at once. The figures
-//! are those of Hopper, from CUDA's table of compute capabilities.
+//! hold for every [`Card`], and are from CUDA's table of compute capabilities.
 
+use super::layout::static_shared_bytes;
 use super::{Features, LaunchError, Layout, Shape, WARP, refuse};
-use crate::{Kernel, Launch, Options};
+use crate::ptx::flow::Reach;
+use crate::{Card, Dim3, Kernel, Launch, Module, Options};
 
-const DEFAULT_SMS: u32 = 132;
 const BLOCKS_PER_SM: u64 = 32;
 const WARPS_PER_SM: u64 = 64;
-const SHARED_BYTES_PER_SM: u64 = 228 << 10;
-/// What the driver adds to each block's shared memory.
-const RESERVED_SHARED_BYTES: u64 = 1 << 10;
 /// A multiprocessor has four register files, each for every fourth warp.
 const REGISTER_FILES: u64 = 4;
 const REGISTERS_PER_LANE: u64 = 512;
 const REGISTER_UNIT: u32 = 8;
 const MOST_REGISTERS: u32 = 256;
 
+/// How many blocks of a kernel the card holds at once. Registers count only in a kernel that has
+/// `setmaxnreg`, since otherwise ptxas alone knows how many it uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// The blocks on one multiprocessor. Zero if none fits.
+    pub blocks_per_sm: u32,
+    /// The clusters on the whole card. A block in no cluster counts as one.
+    pub clusters: u32,
+    /// The most registers that a thread has at the start, if the PTX bounds them.
+    pub registers: Option<u32>,
+    /// The size of the kernel's `.shared` variables together.
+    pub static_shared_bytes: u64,
+}
+
+/// What the machine would admit at once of a launch, whatever its grid and its arguments.
+///
+/// # Errors
+///
+/// If the launch names no kernel of the module.
+pub fn occupancy(
+    module: &Module,
+    launch: &Launch,
+    options: &Options,
+) -> Result<Occupancy, LaunchError> {
+    let kernel = module.kernel(launch.kernel.as_deref())?;
+    let features = Features::of(module, &Reach::of(module, [kernel]));
+    let fixed = static_shared_bytes(module, kernel);
+    Ok(Occupancy::new(kernel, features, fixed, launch, options))
+}
+
+fn sms(options: &Options) -> u32 {
+    options.sms.map_or(options.card.sms(), Into::into)
+}
+
+fn warps(block: Dim3) -> u64 {
+    block.count().div_ceil(WARP.into())
+}
+
+impl Occupancy {
+    fn new(
+        kernel: &Kernel,
+        features: Features,
+        static_shared_bytes: u64,
+        launch: &Launch,
+        options: &Options,
+    ) -> Self {
+        let (card, warps) = (options.card, warps(launch.block));
+        let registers = registers_at_entry(kernel, features);
+        // Without `setmaxnreg`, ptxas may use fewer registers than its bound.
+        let warps_per_sm = match registers.filter(|_| features.most_registers.is_some()) {
+            Some(it) => WARPS_PER_SM.min(REGISTERS_PER_LANE / u64::from(it) * REGISTER_FILES),
+            None => WARPS_PER_SM,
+        };
+        let shared = (Card::RESERVED_SHARED_BYTES + u64::from(launch.shared_bytes))
+            .saturating_add(static_shared_bytes);
+        let blocks_per_sm = match (1..=kernel.max_threads()).contains(&launch.block.count()) {
+            true => BLOCKS_PER_SM.min(warps_per_sm / warps),
+            false => 0,
+        };
+        let blocks_per_sm = blocks_per_sm.min(card.shared_bytes_per_sm() / shared);
+        let cluster = launch.cluster.or(kernel.required_cluster);
+        let clusters = match cluster.unwrap_or_default().count() {
+            size if size == 0 || size > card.cluster_blocks() => 0,
+            size => u64::from(sms(options)) * blocks_per_sm / size,
+        };
+        Self {
+            blocks_per_sm: blocks_per_sm as u32,
+            clusters: clusters.try_into().unwrap_or(u32::MAX),
+            registers,
+            static_shared_bytes,
+        }
+    }
+}
+
+/// How much of a grid runs at once.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Occupancy {
+pub(crate) struct Residency {
     pub sms: u32,
     /// The clusters of the grid that run at once.
     pub clusters: u32,
@@ -26,7 +100,7 @@ pub(crate) struct Occupancy {
     pub registers: Option<u32>,
 }
 
-impl Occupancy {
+impl Residency {
     pub fn new(
         kernel: &Kernel,
         shape: &Shape,
@@ -35,23 +109,17 @@ impl Occupancy {
         launch: &Launch,
         options: &Options,
     ) -> Result<Self, LaunchError> {
-        let sms = options.sms.map_or(DEFAULT_SMS, Into::into);
-        let warps = shape.block.count().div_ceil(WARP.into());
-        let registers = registers_at_entry(kernel, features);
-        let mut blocks_per_sm = (WARPS_PER_SM / warps)
-            .min(BLOCKS_PER_SM)
-            .min(SHARED_BYTES_PER_SM / (layout.total_shared_bytes + RESERVED_SHARED_BYTES));
-        // Without `setmaxnreg`, ptxas may use fewer registers than its bound.
-        if let Some(registers) = registers.filter(|_| features.most_registers.is_some()) {
-            let fitting = REGISTERS_PER_LANE / u64::from(registers) * REGISTER_FILES;
-            if warps > fitting {
-                refuse!(
-                    "a block of {warps} warps with {registers} registers a thread does not fit on a multiprocessor: lower `.maxnreg`, or launch fewer threads"
-                );
-            }
-            blocks_per_sm = blocks_per_sm.min(fitting / warps);
+        let fixed = layout.total_shared_bytes - layout.dynamic_shared_bytes;
+        let occupancy = Occupancy::new(kernel, features, fixed, launch, options);
+        let (sms, registers) = (sms(options), occupancy.registers);
+        // Too many threads, and too much shared memory, have been refused already.
+        if let (0, Some(registers)) = (occupancy.blocks_per_sm, registers) {
+            refuse!(
+                "a block of {} warps with {registers} registers a thread does not fit on a multiprocessor: lower `.maxnreg`, or launch fewer threads",
+                warps(shape.block)
+            );
         }
-        let capacity = u64::from(sms) * blocks_per_sm / shape.cluster.count();
+        let capacity = u64::from(occupancy.clusters);
         let wanted = shape.grid.count() / shape.cluster.count();
         if capacity == 0 {
             refuse!(

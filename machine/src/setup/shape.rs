@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{LaunchError, refuse};
 use crate::ptx::ir::Scope;
-use crate::{Agent, Dim3, Kernel, Launch, limits};
+use crate::{Agent, Card, Dim3, Kernel, Launch, limits};
 
 /// Counts the threads of the grid, block by block. The host thread follows them.
 pub(crate) type ThreadId = u32;
@@ -30,10 +30,10 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    pub fn new(kernel: &Kernel, launch: &Launch) -> Result<Self, LaunchError> {
+    pub fn new(kernel: &Kernel, launch: &Launch, card: Card) -> Result<Self, LaunchError> {
         let asked = launch.cluster.or(kernel.required_cluster);
         let (grid, block, cluster) = (launch.grid, launch.block, asked.unwrap_or_default());
-        validate(kernel, grid, block, cluster)?;
+        validate(kernel, card, grid, block, cluster)?;
         if kernel.explicit_cluster && asked.is_none() {
             refuse!("the kernel must be launched in clusters: give the launch a cluster's size");
         }
@@ -161,14 +161,17 @@ impl Shape {
     }
 }
 
-fn validate(kernel: &Kernel, grid: Dim3, block: Dim3, cluster: Dim3) -> Result<(), LaunchError> {
+fn validate(
+    kernel: &Kernel,
+    card: Card,
+    grid: Dim3,
+    block: Dim3,
+    cluster: Dim3,
+) -> Result<(), LaunchError> {
     if [grid, block, cluster].iter().any(|it| it.count() == 0) {
         refuse!("a grid, a block and a cluster are at least 1 in each dimension");
     }
-    let most = kernel
-        .max_threads
-        .unwrap_or(u64::MAX)
-        .min(limits::BLOCK_THREADS);
+    let most = kernel.max_threads();
     if block.count() > most {
         refuse!(
             "a block of {} threads is too large: this kernel takes at most {most}",
@@ -188,7 +191,7 @@ fn validate(kernel: &Kernel, grid: Dim3, block: Dim3, cluster: Dim3) -> Result<(
     if let Some(required) = kernel.required_cluster.filter(|&it| it != cluster) {
         refuse!("the kernel requires a cluster of {required}, not {cluster}");
     }
-    let most = (kernel.max_cluster_blocks.map_or(u64::MAX, u64::from)).min(limits::CLUSTER_BLOCKS);
+    let most = (kernel.max_cluster_blocks.map_or(u64::MAX, u64::from)).min(card.cluster_blocks());
     if cluster.count() > most {
         refuse!(
             "a cluster holds at most {most} blocks, not {}",

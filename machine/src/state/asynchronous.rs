@@ -111,8 +111,27 @@ pub(crate) struct Piece {
 #[derive(Clone, Debug, Hash)]
 pub(crate) enum Source {
     Memory(u64),
+    /// Memory that a tensor copy changes on its way.
+    Reshaped(u64, Reshape),
     Zeros,
     Bytes(Vec<Byte>),
+}
+
+impl Source {
+    /// Where it starts, if it is in memory.
+    pub fn address(&self) -> Option<u64> {
+        match *self {
+            Self::Memory(address) | Self::Reshaped(address, _) => Some(address),
+            Self::Zeros | Self::Bytes(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct Reshape {
+    /// Bytes whose offsets differ in these bits change places, 16 at a time.
+    pub flip: u8,
+    pub rounds_to_tf32: bool,
 }
 
 impl Fingerprint for AsyncOp {

@@ -58,14 +58,20 @@ fn spans(address: u64, bytes: u64) -> impl Iterator<Item = (u64, Range<usize>)> 
 }
 
 fn initial(layout: &Layout, address: u64, bytes: usize) -> impl Iterator<Item = Byte> {
-    let initial = layout.initial(address);
-    let rest = owner(address).map_or(Byte::ZERO, |_| Byte::UNWRITTEN);
-    (0..bytes).map(move |index| initial.get(index).map_or(rest, |&it| Byte::known(it)))
+    let mut page = [Byte::ZERO; PAGE];
+    layout.initial(address, &mut page[..bytes]);
+    page.into_iter().take(bytes)
 }
 
 impl Memory {
     pub fn touched_bytes(&self) -> usize {
         self.pages.len() * PAGE
+    }
+
+    /// Runs of bytes that cover every write to global memory.
+    pub fn global_bytes(&self) -> impl Iterator<Item = (u64, impl AsRef<[Byte]>)> {
+        let pages = self.pages.iter().filter(|it| owner(*it.0).is_none());
+        pages.map(|(&address, page)| (address, &page.bytes))
     }
 
     fn page_mut(&mut self, layout: &Layout, address: u64) -> &mut Page {

@@ -5,7 +5,7 @@ use crate::EventKind as Kind;
 use crate::observe::{BadOperands, Fault, Sink, Violation};
 use crate::ptx::ir::Op;
 use crate::ptx::ir::{MbarrierAction, Space};
-use crate::setup::{BadAddress, WARP};
+use crate::setup::{BadAddress, WARP, owner};
 use crate::state::MbarrierState;
 
 impl Words<'_> {
@@ -42,7 +42,10 @@ impl Words<'_> {
                 };
                 alone(does)
                     .role(Kind::Read, format!("last read such memory here, from {source}"))
-                    .note("shared and local memory start with whatever was there before, and not with zeros")
+                    .note(match read.is_some_and(|it| owner(it).is_none()) {
+                        true => "allocated memory starts with whatever was there before, and not with zeros",
+                        false => "shared and local memory start with whatever was there before, and not with zeros",
+                    })
             }
 
             NotABarrierAddress => alone("uses an mbarrier that is not in shared memory".into()),
@@ -197,6 +200,7 @@ impl Words<'_> {
                 self.name(it)
             ),
             BadAddress::Constant(it) => format!("writes {}, which is constant", self.name(it)),
+            BadAddress::Freed(it) => format!("accesses {}, which has been freed", self.name(it)),
             BadAddress::PastObject {
                 start,
                 len,
@@ -245,6 +249,7 @@ impl Words<'_> {
             BadOperands::Mask { mask, blocks } => format!("multicasts with mask {mask:#b} in a cluster of {}", counted(blocks as u64, "block")),
             BadOperands::Rank { given, dimensions } => format!("gives {given} coordinates for a tensor of {dimensions} dimensions"),
             BadOperands::CornerAlignment(bytes) => format!("puts a box's corner {bytes} bytes into its row, which is no multiple of 16"),
+            BadOperands::ReducedType(element) => format!("reduces a tensor of {}, a type that this operation does not take", format!("{element:?}").to_lowercase()),
             BadOperands::NegativeCorner => "stores a box whose corner is negative".into(),
         }
     }

@@ -97,7 +97,7 @@ impl Words<'_> {
                 demangle(&self.0.module.function(*id).symbol)
             ),
             NoTensorMap(address) => format!(
-                "a tensor copy takes its map from {}, which no `tensormap:` argument has filled",
+                "a tensor copy takes its map from {}, which holds none: pass a `tensormap:` argument, or run the program that encodes it",
                 self.name(*address)
             ),
             Allowed(fault) => format!(

@@ -26,10 +26,9 @@ impl Words<'_> {
     /// `executed` tells, by `Pc`, which instructions some thread ran.
     pub fn assumptions(self, findings: &Findings, executed: &[bool]) -> Vec<Remark> {
         let (setup, mut all) = (self.0, Vec::new());
-        let ran = |is_wanted: &dyn Fn(&Op) -> bool| {
-            let mut code = setup.module.code.iter().zip(executed);
-            code.any(|(instruction, ran)| *ran && is_wanted(&instruction.op))
-        };
+        let executed: Vec<_> = setup.reach.marked(executed).collect();
+        let ran =
+            |is_wanted: &dyn Fn(&Op) -> bool| executed.iter().any(|&pc| is_wanted(setup.op(pc)));
         for &rule in findings.allowed() {
             let count = findings.counts.get(&rule).copied().unwrap_or(0) as u64;
             let verb = if count == 1 { "was" } else { "were" };

@@ -2,6 +2,7 @@
 
 mod copies;
 mod counted;
+mod device;
 mod field_cases;
 mod launches;
 mod memory;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cudarc::driver::sys::{self, CUjit_option, CUlaunchAttributeID, CUtensorMapDataType};
 use cudarc::driver::{CudaContext, CudaEvent, DriverError, result};
-use txbarrier_machine::{Dim3, Launch, Residence, TensorMap};
+use txbarrier_machine::{Dim3, Launch, Residence, Swizzle, TensorMap};
 
 use super::Card;
 
@@ -128,13 +128,20 @@ impl Device {
     }
 
     /// The 128 bytes that describe a dense tensor at `address` to the copy engine.
-    pub fn encode_tensor_map(&self, map: &TensorMap, address: u64) -> Result<Vec<u8>> {
+    pub fn encode_tensor_map(&self, map: &TensorMap, swizzle: Swizzle, address: u64) -> Result<Vec<u8>> {
         let element = match map.element_bytes {
             1 => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
             2 => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
             4 => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT32,
             8 => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT64,
             other => bail!("a tensor's elements have 1, 2, 4 or 8 bytes, not {other}"),
+        };
+        let swizzle = match swizzle {
+            Swizzle::None => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
+            Swizzle::Bytes32 => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_32B,
+            Swizzle::Bytes64 => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_64B,
+            Swizzle::Bytes128 => sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+            other => bail!("the swizzle {other:?} cannot be run on a GPU"),
         };
         ensure!(
             map.box_dims.len() == map.dims.len(),
@@ -160,7 +167,7 @@ impl Device {
                 map.box_dims.as_ptr(),
                 steps.as_ptr(),
                 sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-                sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
+                swizzle,
                 sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_NONE,
                 sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             )

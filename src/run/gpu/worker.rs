@@ -125,7 +125,7 @@ fn allocate_buffers<'a>(
         } => device
             .allocate(usize::try_from(*len)?, contents, *residence)
             .map(Some),
-        Argument::TensorMap(map) => {
+        Argument::TensorMap(map) | Argument::SwizzledTensorMap(map, _) => {
             let bytes = map
                 .dims
                 .iter()
@@ -164,8 +164,8 @@ fn parameters<'a>(
         let bytes = match argument {
             Argument::Value(bytes) => bytes.clone(),
             Argument::TensorData(map) => address(*map)?.to_le_bytes().into(),
-            Argument::TensorMap(map) => {
-                let encoded = device.encode_tensor_map(map, address(index)?)?;
+            _ if let Some((map, swizzle)) = argument.tensor_map() => {
+                let encoded = device.encode_tensor_map(map, swizzle, address(index)?)?;
                 if size == encoded.len() {
                     encoded
                 } else {

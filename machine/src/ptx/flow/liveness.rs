@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
+use super::{Reach, Table};
 use crate::Module;
 use crate::ptx::ir::{Function, Op, Pc, Reg};
 
@@ -13,7 +14,7 @@ use crate::ptx::ir::{Function, Op, Pc, Reg};
 pub(crate) struct Liveness<'m> {
     module: &'m Module,
     functions: Vec<OnceCell<Blocks>>,
-    instructions: Vec<OnceCell<Box<[Reg]>>>,
+    instructions: Table<OnceCell<Box<[Reg]>>>,
 }
 
 /// The basic blocks of a function, and the registers that are live on entry to each.
@@ -23,17 +24,17 @@ struct Blocks {
 }
 
 impl<'m> Liveness<'m> {
-    pub fn new(module: &'m Module) -> Self {
+    pub fn new(module: &'m Module, reach: &Reach) -> Self {
         Self {
             module,
             functions: module.functions.iter().map(|_| OnceCell::new()).collect(),
-            instructions: vec![OnceCell::new(); module.code.len()],
+            instructions: reach.table(|_| OnceCell::new()),
         }
     }
 
     /// The registers that some path from `pc` reads before it sets them.
     pub fn live_at(&self, pc: Pc) -> &[Reg] {
-        self.instructions[pc as usize].get_or_init(|| {
+        self.instructions[pc].get_or_init(|| {
             let mut functions = self.module.functions.iter().zip(&self.functions);
             let (function, blocks) = functions
                 .find(|(function, _)| function.code.contains(&pc))

@@ -3,12 +3,14 @@
 mod fragments;
 mod liveness;
 mod loops;
+mod reach;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 pub(crate) use liveness::Liveness;
 pub(crate) use loops::Loop;
+pub(crate) use reach::{Reach, Table};
 
 use super::Module;
 use super::ir::{Callee, Op, Pc};

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Address, Operand};
-use crate::ptx::alu::Reduction;
+use crate::ptx::alu::{Combine, Reduction};
 
 /// The three kinds of operation that a thread commits and awaits in groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,8 +55,8 @@ pub(crate) struct TensorCopy {
     /// One to five signed 32-bit values, innermost first.
     pub coordinates: SmallVec<[Operand; 5]>,
     pub completion: Completion,
-    /// Whether a store combines with the tensor's elements, whose type only the map knows.
-    pub reduces: bool,
+    /// How a store combines with the tensor's elements, whose type only the map knows.
+    pub combine: Option<Combine>,
 }
 
 /// `st.async` and `red.async`.

@@ -68,8 +68,6 @@ pub(crate) struct Relocation {
     pub offset: usize,
     pub target: VariableId,
     pub addend: i64,
-    /// Whether the address is generic, or in the target's own space.
-    pub generic: bool,
     /// Which of the address's little-endian bytes are written.
     pub bytes: Range<usize>,
 }

@@ -181,9 +181,7 @@ impl<'a> Builder<'a, '_> {
             )?;
         self.modifiers.take("tile");
         let reduces = self.modifiers.take("reduce");
-        if reduces {
-            needed(self.modifiers.combine())?;
-        }
+        let combine = (reduces.then(|| needed(self.modifiers.combine()))).transpose()?;
         let (to, from, completion) = self.completion()?;
         let [destination, source] = self.operands()?;
         let (shared, space, tensor) = match (to, from) {
@@ -210,7 +208,7 @@ impl<'a> Builder<'a, '_> {
             map,
             coordinates,
             completion,
-            reduces,
+            combine,
         })));
         Ok(())
     }

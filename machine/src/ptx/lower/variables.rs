@@ -79,12 +79,7 @@ impl<'a> Linker<'a> {
             let offset = index as usize * size;
             let (bits, bytes) = match value {
                 Initial::Number(number) => (number.bits(declaration.element), 0..size.min(8)),
-                Initial::Address {
-                    name,
-                    addend,
-                    generic,
-                    byte,
-                } => {
+                Initial::Address { name, addend, byte } => {
                     let bytes = byte
                         .map(usize::from)
                         .map_or(0..size.min(8), |byte| byte..byte + 1);
@@ -97,7 +92,6 @@ impl<'a> Linker<'a> {
                                 offset,
                                 target,
                                 addend,
-                                generic,
                                 bytes,
                             });
                             continue;

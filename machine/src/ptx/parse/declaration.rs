@@ -205,7 +205,6 @@ impl<'a> Cursor<'a> {
         Ok(Initial::Address {
             name,
             addend: self.addend()?,
-            generic,
             byte,
         })
     }

@@ -65,10 +65,7 @@ fn initializers_fill_rows_and_leave_relocations() {
     );
     assert_eq!(table.bytes, 16);
     assert_eq!(table.initial[8..], FunctionId(0).address().to_le_bytes());
-    assert_eq!(
-        (table.relocations[0].addend, table.relocations[0].generic),
-        (1, true)
-    );
+    assert_eq!(table.relocations[0].addend, 1);
     assert_eq!(
         (text.relocations[0].offset, &text.relocations[0].bytes),
         (2, &(1..2))

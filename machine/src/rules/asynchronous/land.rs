@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::groups;
+use super::{groups, tensor};
 use crate::Agent;
 use crate::observe::{Action, Fault, Outcome, Party, Sink, Violation};
 use crate::order::{Origin, Record, Stamp};
@@ -151,10 +151,11 @@ fn deliver(
 }
 
 fn source_bytes(rules: &Rules, piece: &Piece) -> Vec<Byte> {
+    let read =
+        |address| (rules.world.memory).read_bytes(&rules.setup.layout, address, piece.bytes.into());
     match &piece.source {
-        Source::Memory(address) => {
-            (rules.world.memory).read_bytes(&rules.setup.layout, *address, piece.bytes.into())
-        }
+        Source::Memory(address) => read(*address),
+        Source::Reshaped(address, reshape) => tensor::reshaped(read(*address), *reshape),
         Source::Zeros => vec![Byte::ZERO; piece.bytes as usize],
         Source::Bytes(data) => data.clone(),
     }
@@ -172,10 +173,14 @@ fn read_source(rules: &mut Rules, transfer: &Transfer, party: Party) -> Transfer
         if first.is_none() && data.iter().any(is_unwritten) {
             rules.findings.padded_stores.insert(party.point);
         }
-        if let (Some(chunk), Source::Memory(start)) = (first, &piece.source) {
+        if let (Some(chunk), Some(start)) = (first, piece.source.address()) {
+            let flip = match piece.source {
+                Source::Reshaped(_, reshape) => reshape.flip.into(),
+                _ => 0,
+            };
             let violation = Violation::Unwritten {
                 sink: Sink::GlobalMemory,
-                read: Some(start + 16 * chunk as u64),
+                read: Some(start + ((16 * chunk as u64) ^ flip)),
             };
             rules.report(Fault::new(violation, [party]));
         }

@@ -17,7 +17,7 @@ use super::Rules;
 use crate::observe::Action;
 use crate::ptx::ir::GroupKind;
 use crate::setup::ThreadId;
-use crate::state::{Actor, AsyncId, AsyncOp, Completion, Issue, Queue, Source, Work};
+use crate::state::{Actor, AsyncId, AsyncOp, Completion, Issue, Queue, Work};
 
 /// Starts an operation of one thread.
 fn issue(
@@ -34,10 +34,7 @@ fn issue(
             Work::Transfer(transfer) => Action::IssueCopy {
                 label,
                 bytes: transfer.bytes(),
-                source: transfer.pieces.first().and_then(|it| match it.source {
-                    Source::Memory(address) => Some(address),
-                    Source::Zeros | Source::Bytes(_) => None,
-                }),
+                source: transfer.pieces.first().and_then(|it| it.source.address()),
                 destination: transfer.pieces.first().map(|it| it.destination),
             },
             _ => Action::IssueArrival { label },

@@ -1,27 +1,29 @@
-//! Tiled tensor copies: a box of a tensor, row by row (PTX 9.7.9.25.5).
+//! Tiled tensor copies: a box of a tensor, row by row (PTX 5.5 and 9.7.9.25.5).
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
 
 use super::copy::{dispatch, locate};
 use crate::observe::{BadOperands, Obstacle, Outcome};
-use crate::ptx::alu::{Combine, Element, Reduction};
+use crate::ptx::alu::{Combine, Element, Float, Int, Reduction};
 use crate::ptx::ir::{Completion, Proxy, TensorCopy};
 use crate::rules::Rules;
 use crate::rules::footprint::region;
-use crate::setup::{Region, TENSOR_MAP_BYTES, Tensor, ThreadId};
-use crate::state::{Piece, Source, Transfer};
+use crate::setup::{Region, ThreadId};
+use crate::state::{Piece, Reshape, Source, Transfer};
+use crate::tensor_map::{Descriptor, TENSOR_MAP_BYTES};
+use crate::value::{Byte, Value};
+use crate::{Fill, Interleave, TensorElement, TiledMap};
 
 /// The alignment of a box in shared memory.
 const BOX_ALIGN: u32 = 128;
 /// The alignment of a tensor map.
 const MAP_ALIGN: u64 = 64;
-
-/// Consecutive bytes of a box.
-struct Run {
-    /// From the start of the box.
-    offset: u32,
-    bytes: u32,
-    /// Where they lie in the tensor, unless they lie outside it.
-    address: Option<u64>,
-}
+/// The bytes that a swizzle keeps together.
+const CHUNK: u32 = 16;
+/// Repeated, these bytes are the NaN that an H100 fills with, in every format.
+const NAN: [u8; 2] = [0xf7, 0x7f];
 
 pub(in crate::rules) fn tensor_copy(
     rules: &mut Rules,
@@ -30,89 +32,220 @@ pub(in crate::rules) fn tensor_copy(
 ) -> Outcome<()> {
     let (setup, context) = (rules.setup, rules.world.context(id));
     let region = region(context, &copy.map);
-    let map = (setup.locate(context.block, region, TENSOR_MAP_BYTES, MAP_ALIGN)?).address;
-    let tag = rules.world.memory.read(&setup.layout, map, 8).plain();
-    let tensor = (tag.and_then(|it| setup.layout.tensor(it))).ok_or(Obstacle::NoTensorMap(map))?;
-    let (given, dimensions) = (copy.coordinates.len(), tensor.map.dims.len());
+    let address = (setup.locate(context.block, region, TENSOR_MAP_BYTES, MAP_ALIGN)?).address;
+    let descriptor = descriptor(rules, address).ok_or(Obstacle::NoTensorMap(address))?;
+    let map = &descriptor.map;
+    if map.interleave != Interleave::None {
+        let message = "a copy through an interleaved tensor map is not modelled";
+        return Err(Obstacle::Unsupported(message.into()).into());
+    }
+    let (given, dimensions) = (copy.coordinates.len(), map.dims.len());
     if given != dimensions {
         return Err(BadOperands::Rank { given, dimensions }.into());
     }
     let corner = copy.coordinates.iter();
-    let corner: Vec<i64> = corner
+    let corner: SmallVec<[i64; 5]> = corner
         .map(|&it| context.word(it).cast_signed().into())
         .collect();
-    let box_bytes = tensor.map.box_dims.iter().product::<u32>() * tensor.map.element_bytes;
-    let shared = locate(rules, id, &copy.shared, box_bytes, BOX_ALIGN)?;
-
-    let is_load = matches!(copy.completion, Completion::Mbarrier { .. });
-    let column_bytes = corner[0] * i64::from(tensor.map.element_bytes);
-    if column_bytes % 16 != 0 {
+    let tile = Tile {
+        map,
+        corner: &corner,
+        is_load: matches!(copy.completion, Completion::Mbarrier { .. }),
+    };
+    let shared = locate(rules, id, &copy.shared, tile.shared_bytes(), BOX_ALIGN)?;
+    let column_bytes = corner[0] * i64::from(map.element.bytes());
+    if column_bytes % i64::from(CHUNK) != 0 {
         return Err(BadOperands::CornerAlignment(column_bytes).into());
     }
-    if !is_load && corner.iter().any(|&it| it < 0) {
+    if !tile.is_load && corner.iter().any(|&it| it < 0) {
         return Err(BadOperands::NegativeCorner.into());
     }
-    // A load fills what lies outside the tensor with zeros, and a store leaves it out.
-    let piece = |run: Run| {
-        let in_box = shared + u64::from(run.offset);
-        let (source, destination) = match run.address {
-            address if is_load => (address.map_or(Source::Zeros, Source::Memory), in_box),
-            address => (Source::Memory(in_box), address?),
+
+    let (mut pieces, inside) = (SmallVec::new(), tile.columns_inside());
+    for row in 0..tile.rows() {
+        let start = shared + u64::from(row * tile.pitch());
+        let Some(global) = tile.row_address(row).filter(|_| !inside.is_empty()) else {
+            tile.cut(start, 0..tile.row_bytes(), None, &mut pieces);
+            continue;
         };
-        Some(Piece {
-            source,
-            destination,
-            bytes: run.bytes,
-        })
-    };
-    // Only the driver knows the elements' type, so the sums are left unknown.
-    let element = Element::Unknown {
-        bytes: tensor.map.element_bytes as u8,
-    };
+        setup.locate(
+            context.block,
+            Region::Global(global),
+            inside.len() as u64,
+            1,
+        )?;
+        tile.cut(start, 0..inside.start, None, &mut pieces);
+        tile.cut(start, inside.clone(), Some(global), &mut pieces);
+        tile.cut(start, inside.end..tile.row_bytes(), None, &mut pieces);
+    }
     let transfer = Transfer {
-        pieces: runs(tensor, &corner)
-            .into_iter()
-            .filter_map(piece)
-            .collect(),
+        pieces,
         proxy: Proxy::Async,
-        reduction: copy.reduces.then_some(Reduction {
-            combine: Combine::Add,
-            element,
-        }),
-        map: matches!(region, Region::Global(_)).then_some(map),
+        reduction: (copy.combine.map(|it| reduction(it, &descriptor))).transpose()?,
+        map: matches!(region, Region::Global(_)).then_some(address),
     };
     dispatch(rules, id, transfer, copy.completion)
 }
 
-/// Splits the box whose first element has the coordinates `corner`.
-fn runs(tensor: &Tensor, corner: &[i64]) -> Vec<Run> {
-    let (dims, box_dims) = (&tensor.map.dims, &tensor.map.box_dims);
-    let (element, width) = (tensor.map.element_bytes, box_dims[0]);
-    let column = |coordinate: i64| (coordinate - corner[0]).clamp(0, width.into()) as u32;
-    let (first, last) = (column(0), column(dims[0].cast_signed()));
-    let mut runs = Vec::new();
-    for row in 0..box_dims[1..].iter().product() {
-        let (mut rest, mut stride, mut start) = (row, dims[0], Some(0));
-        for axis in 1..dims.len() {
-            let coordinate = u64::try_from(corner[axis] + i64::from(rest % box_dims[axis])).ok();
-            start = start
-                .zip(coordinate.filter(|&it| it < dims[axis]))
-                .map(|(start, it)| start + it * stride);
-            rest /= box_dims[axis];
-            stride *= dims[axis];
+fn descriptor(rules: &Rules, address: u64) -> Option<Descriptor> {
+    let bytes = (rules.world.memory).read_bytes(&rules.setup.layout, address, TENSOR_MAP_BYTES);
+    let bytes = bytes
+        .iter()
+        .map(|it| it.computed().filter(|_| it.is_plain()));
+    Descriptor::decode(&bytes.collect::<Option<Vec<u8>>>()?.try_into().ok()?)
+}
+
+/// The instruction names the operation, and the map the type (PTX 9.7.9.25.5.3).
+fn reduction(combine: Combine, descriptor: &Descriptor) -> Outcome<Reduction> {
+    use Combine::*;
+    use TensorElement::*;
+    let element = descriptor.map.element;
+    let int = |signed| {
+        let bits = 8 * element.bytes() as u8;
+        Element::Int(Int { bits, signed })
+    };
+    let element = match (combine, element) {
+        _ if !descriptor.is_typed => Element::Unknown {
+            bytes: element.bytes() as u8,
+        },
+        (_, U32) | (Add | Min | Max | And | Or | Xor, U64) => int(false),
+        (Add | Min | Max | And | Or | Xor, I32) | (Min | Max | And | Or | Xor, I64) => int(true),
+        (Add | Min | Max, F16) => Element::Float(Float::F16),
+        (Add | Min | Max, Bf16) => Element::Float(Float::Bf16),
+        (Add, F32 | F32Ftz | Tf32 | Tf32Ftz) => Element::Float(Float::F32),
+        (Add, F64) => {
+            let message =
+                "a tensor reduction of f64, which the manual does not list, is not modelled";
+            return Err(Obstacle::Unsupported(message.into()).into());
         }
-        let inside = start.map(|start| {
-            tensor.base + (start + corner[0].max(0).cast_unsigned()) * u64::from(element)
-        });
-        for (from, to, address) in [(0, first, None), (first, last, inside), (last, width, None)] {
-            if from < to {
-                runs.push(Run {
-                    offset: (row * width + from) * element,
-                    bytes: (to - from) * element,
-                    address,
-                });
-            }
+        _ => return Err(BadOperands::ReducedType(element).into()),
+    };
+    Ok(Reduction { combine, element })
+}
+
+/// The box of one copy.
+struct Tile<'a> {
+    map: &'a TiledMap,
+    /// The coordinates of its first element.
+    corner: &'a [i64],
+    is_load: bool,
+}
+
+impl Tile<'_> {
+    fn rows(&self) -> u32 {
+        let axes = 1..self.corner.len();
+        axes.map(|axis| self.map.moved(axis)).product()
+    }
+
+    fn row_bytes(&self) -> u32 {
+        self.map.box_dims[0] * self.map.element.bytes()
+    }
+
+    /// From one row to the next in shared memory. A short row still takes a whole span.
+    fn pitch(&self) -> u32 {
+        self.map.swizzle.span().unwrap_or(self.row_bytes())
+    }
+
+    fn shared_bytes(&self) -> u32 {
+        self.rows() * self.pitch()
+    }
+
+    /// The bytes of a row that lie within the tensor's innermost dimension.
+    fn columns_inside(&self) -> Range<u32> {
+        let offset = |coordinate: i64| {
+            let column = (coordinate - self.corner[0]).clamp(0, self.map.box_dims[0].into());
+            column as u32 * self.map.element.bytes()
+        };
+        offset(0)..offset(self.map.dims[0].cast_signed())
+    }
+
+    /// Where the first of those bytes lies, unless the whole row is outside the tensor.
+    fn row_address(&self, mut row: u32) -> Option<u64> {
+        let map = self.map;
+        let mut offset = self.corner[0].max(0).cast_unsigned() * u64::from(map.element.bytes());
+        for axis in 1..self.corner.len() {
+            let index = row % map.moved(axis) * map.element_strides[axis];
+            let coordinate = u64::try_from(self.corner[axis] + i64::from(index)).ok();
+            let coordinate = coordinate.filter(|&it| it < map.dims[axis])?;
+            offset = offset.wrapping_add(coordinate.wrapping_mul(map.strides[axis - 1]));
+            row /= map.moved(axis);
+        }
+        Some(map.address.wrapping_add(offset))
+    }
+
+    /// Adds the pieces for some bytes of the row at `start` in shared memory, which lie at `global`
+    /// in the tensor. A load fills what lies outside the tensor, and a store leaves it out.
+    fn cut(
+        &self,
+        start: u64,
+        bytes: Range<u32>,
+        global: Option<u64>,
+        pieces: &mut SmallVec<[Piece; 1]>,
+    ) {
+        let flip = self.map.swizzle.flip(start);
+        // A whole span covers the same bytes however it is swizzled, so it can be one piece.
+        let (unit, moved, within) = match flip == 0 || bytes.len() as u32 == self.pitch() {
+            true => (self.pitch(), 0, flip),
+            false => (CHUNK, flip, 0),
+        };
+        let reshape = Reshape {
+            flip: within,
+            rounds_to_tf32: self.is_load
+                && matches!(
+                    self.map.element,
+                    TensorElement::Tf32 | TensorElement::Tf32Ftz
+                ),
+        };
+        let mut offset = bytes.start;
+        while offset < bytes.end {
+            let len = bytes.end.min((offset + 1).next_multiple_of(unit)) - offset;
+            let shared = (start + u64::from(offset)) ^ u64::from(moved);
+            let ends = match global.map(|it| it + u64::from(offset - bytes.start)) {
+                Some(global) if self.is_load => Some((Source::Reshaped(global, reshape), shared)),
+                Some(global) => Some((Source::Reshaped(shared, reshape), global)),
+                None => self.is_load.then(|| (self.filling(len), shared)),
+            };
+            pieces.extend(ends.map(|(source, destination)| Piece {
+                source,
+                destination,
+                bytes: len,
+            }));
+            offset += len;
         }
     }
-    runs
+
+    fn filling(&self, bytes: u32) -> Source {
+        match self.map.fill {
+            Fill::Zero => Source::Zeros,
+            Fill::Nan => Source::Bytes(NAN.map(Byte::known).repeat(bytes as usize / NAN.len())),
+        }
+    }
+}
+
+/// What a copy makes of the bytes that it has read.
+pub(super) fn reshaped(mut bytes: Vec<Byte>, reshape: Reshape) -> Vec<Byte> {
+    let (chunks, _) = bytes.as_chunks_mut::<{ CHUNK as usize }>();
+    for index in 0..chunks.len() {
+        let other = index ^ (usize::from(reshape.flip) / CHUNK as usize);
+        if index < other {
+            chunks.swap(index, other);
+        }
+    }
+    if reshape.rounds_to_tf32 {
+        for word in bytes.chunks_exact_mut(4) {
+            let single = Value::from_bytes(word.iter().copied());
+            let rounded = Value::mix([single], |[bits]| Some(to_tf32(bits as u32).into()));
+            word.copy_from_slice(&rounded.to_bytes()[..4]);
+        }
+    }
+    bytes
+}
+
+/// Rounds to the nearest, and a tie to the even one.
+fn to_tf32(single: u32) -> u32 {
+    const DROPPED: u32 = (1 << 13) - 1;
+    match f32::from_bits(single).is_nan() {
+        true => (u32::MAX >> 1) & !DROPPED,
+        false => (single + DROPPED / 2 + (single >> 13 & 1)) & !DROPPED,
+    }
 }

@@ -1,0 +1,89 @@
+//! A tensor map in memory. Launch files hold these bytes, so their layout is permanent.
+
+use super::TiledMap;
+
+pub(crate) const TENSOR_MAP_BYTES: u64 = 128;
+type Bytes = [u8; TENSOR_MAP_BYTES as usize];
+
+/// Little-endian numbers of one size, end to end.
+#[derive(Clone, Copy)]
+struct Field {
+    offset: usize,
+    size: usize,
+}
+
+const fn field(offset: usize, size: usize) -> Field {
+    Field { offset, size }
+}
+
+// CUTLASS and Triton clear a bit of the second word of a driver's map, so that word holds nothing.
+const ADDRESS: Field = field(0, 8);
+const DIMS: Field = field(16, 8);
+const STRIDES: Field = field(56, 8);
+const BOX_DIMS: Field = field(88, 2);
+const ELEMENT_STRIDES: Field = field(98, 1);
+/// The rank, the driver's numbers for the four enumerations, and whether the element's type holds.
+const KINDS: Field = field(104, 1);
+const TAG: Field = field(120, 8);
+const MAGIC: u64 = u64::from_le_bytes(*b"tensor01");
+
+impl Field {
+    fn write(self, bytes: &mut Bytes, numbers: impl IntoIterator<Item = u64>) {
+        for (place, number) in bytes[self.offset..].chunks_mut(self.size).zip(numbers) {
+            place.copy_from_slice(&number.to_le_bytes()[..self.size]);
+        }
+    }
+
+    fn read(self, bytes: &Bytes) -> impl Iterator<Item = u64> {
+        let places = bytes[self.offset..].chunks_exact(self.size);
+        places.map(|it| (it.iter().rev()).fold(0, |number, &byte| number << 8 | u64::from(byte)))
+    }
+}
+
+pub(super) fn encode(map: &TiledMap, is_typed: bool) -> Bytes {
+    let mut bytes = [0; _];
+    ADDRESS.write(&mut bytes, [map.address]);
+    DIMS.write(&mut bytes, map.dims.iter().copied());
+    STRIDES.write(&mut bytes, map.strides.iter().copied());
+    BOX_DIMS.write(&mut bytes, map.box_dims.iter().map(|&it| it.into()));
+    ELEMENT_STRIDES.write(&mut bytes, map.element_strides.iter().map(|&it| it.into()));
+    let kinds = [
+        map.dims.len() as u64,
+        map.element as u64,
+        map.interleave as u64,
+        map.swizzle as u64,
+        map.fill as u64,
+        is_typed.into(),
+    ];
+    KINDS.write(&mut bytes, kinds);
+    TAG.write(&mut bytes, [MAGIC]);
+    bytes
+}
+
+/// A valid map, as a copy finds it in memory.
+pub(crate) struct Descriptor {
+    pub map: TiledMap,
+    /// If not, only the size of an element is known.
+    pub is_typed: bool,
+}
+
+impl Descriptor {
+    pub fn decode(bytes: &Bytes) -> Option<Self> {
+        let narrow = |field: Field| field.read(bytes).map(|it| it as u32);
+        let mut kinds = narrow(KINDS);
+        let rank = kinds.next()? as usize;
+        let map = TiledMap {
+            element: kinds.next()?.try_into().ok()?,
+            interleave: kinds.next()?.try_into().ok()?,
+            swizzle: kinds.next()?.try_into().ok()?,
+            fill: kinds.next()?.try_into().ok()?,
+            address: ADDRESS.read(bytes).next()?,
+            dims: DIMS.read(bytes).take(rank).collect(),
+            strides: STRIDES.read(bytes).take(rank.checked_sub(1)?).collect(),
+            box_dims: narrow(BOX_DIMS).take(rank).collect(),
+            element_strides: narrow(ELEMENT_STRIDES).take(rank).collect(),
+        };
+        let is_typed = kinds.next()? != 0;
+        (TAG.read(bytes).eq([MAGIC]) && map.validate().is_ok()).then_some(Self { map, is_typed })
+    }
+}
