@@ -170,8 +170,8 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
         .clone()
         .filter_map(|instruction| match &instruction.op {
             Op::Uncomputed { opcode, .. } => Some(&**opcode),
-            Op::Mma(mma) => Some(&*mma.opcode),
-            Op::Wgmma(_) => Some("wgmma.mma_async"),
+            Op::Mma(mma) => mma.uncomputed(),
+            Op::Wgmma(wgmma) if wgmma.product.is_none() => Some("wgmma.mma_async.sp"),
             _ => None,
         });
     let found = &search.findings;

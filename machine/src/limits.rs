@@ -36,4 +36,6 @@ pub(crate) mod cost {
     pub const SHARED_INSTRUCTION: u64 = 20;
     /// Copying a state and storing its fingerprint, apart from the words hashed.
     pub const STATE: u64 = 500;
+    /// A matrix product updates this many sums in one step.
+    pub const SUMS_IN_STEP: u64 = 8;
 }

@@ -72,6 +72,8 @@ pub enum RemarkKind {
     CountedLoop,
     /// Unwritten bytes that a store took to global memory are padding.
     Padding,
+    /// A branch depends on a value that is not computed, and only one side of it ran.
+    UnknownBranch,
     /// Strong reads are never stale.
     NewestWrite,
     /// Which lanes `activemask` gives.

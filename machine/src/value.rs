@@ -327,6 +327,12 @@ impl Byte {
         self.unwritten == 0
     }
 
+    /// The bits, whatever they are worth, and a mask that is zero if they are plain.
+    #[inline]
+    pub fn split(self) -> (u8, u8) {
+        (self.bits, self.unwritten)
+    }
+
     /// The bits, if they are computed.
     pub fn computed(self) -> Option<u8> {
         (self != Self::UNCOMPUTED).then_some(self.bits)

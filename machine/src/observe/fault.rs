@@ -210,6 +210,8 @@ pub(crate) enum Violation {
     },
     /// Threads of a warpgroup give a `wgmma` different descriptors.
     SplitDescriptors,
+    /// Lanes of a warp give a `wmma` different addresses or strides.
+    SplitOperands,
     MissingWgmmaFence {
         is_first: bool,
     },
@@ -270,9 +272,10 @@ impl Violation {
                 Rule::AlignedDivergence
             }
             Self::WarpMask { .. } => Rule::WarpMask,
-            Self::PartialGroup { .. } | Self::SplitCollective { .. } | Self::SplitDescriptors => {
-                Rule::Collective
-            }
+            Self::PartialGroup { .. }
+            | Self::SplitCollective { .. }
+            | Self::SplitDescriptors
+            | Self::SplitOperands => Rule::Collective,
             Self::MissingWgmmaFence { .. } => Rule::WgmmaFence,
             Self::FragmentInFlight { .. } => Rule::WgmmaRegisters,
             Self::RegisterDirection { .. } | Self::RegistersUnsynchronized => Rule::RegisterCount,

@@ -21,6 +21,8 @@ pub(crate) struct Findings {
     pub heeds_observers: bool,
     /// The stores to global memory whose unwritten bytes were taken for padding.
     pub padded_stores: BTreeSet<Point>,
+    /// The branches that an unknown value decided, where a side was taken.
+    pub unknown_branches: BTreeSet<Point>,
     /// The polls whose loops were not followed through every number of tries.
     pub counted_polls: BTreeSet<Point>,
 }

@@ -36,7 +36,7 @@ impl Target {
         }
     }
 
-    /// The oldest target with a synchronising instruction, if this one does not have it.
+    /// The oldest target with a synchronising or matrix instruction, if this one does not have it.
     pub fn lacks(self, opcode: &str, modifiers: &[&str]) -> Option<&'static str> {
         let is_from_hopper = |modifier: &&str| match *modifier {
             "cluster" | "shared::cluster" | "bulk" | "try_wait" | "expect_tx" | "complete_tx" => {
@@ -48,6 +48,10 @@ impl Target {
         };
         let (has_it, needs) = match opcode {
             "wgmma" => (self.is_specific && self.number == 90, "sm_90a"),
+            "mma" | "wmma" | "ldmatrix" | "movmatrix" => {
+                let (number, needs) = oldest_for_matrices(opcode, modifiers);
+                (self.number >= number, needs)
+            }
             "setmaxnreg" => (self.is_specific, "sm_90a"),
             "elect" | "mapa" | "getctarank" | "stmatrix" | "griddepcontrol" => {
                 (self.number >= 90, "sm_90")
@@ -57,5 +61,27 @@ impl Target {
             _ => return None,
         };
         (!has_it).then_some(needs)
+    }
+}
+
+/// The oldest target with a warp's matrix instruction (PTX 9.7.14.4 to 9.7.14.6).
+fn oldest_for_matrices(opcode: &str, modifiers: &[&str]) -> (u32, &'static str) {
+    let has = |names: &[&str]| modifiers.iter().any(|it| names.contains(it));
+    let begins = |start: &str| modifiers.iter().any(|it| it.starts_with(start));
+    let is_tall = opcode == "mma" && begins("m16");
+    if begins("kind::") {
+        (120, "sm_120a")
+    } else if is_tall && has(&["f64"]) {
+        (90, "sm_90")
+    } else if has(&["e4m3", "e5m2"]) {
+        (89, "sm_89")
+    } else if has(&["f64", "bf16", "tf32", "and"]) || is_tall && !has(&["m16n8k8"]) {
+        (80, "sm_80")
+    } else if is_tall || has(&["b16", "s4", "u4", "b1", "m8n8k16"]) {
+        (75, "sm_75")
+    } else if has(&["s8", "u8", "s32"]) {
+        (72, "sm_72")
+    } else {
+        (70, "sm_70")
     }
 }

@@ -5,12 +5,10 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use super::gather::Lanes;
-use super::{access, mbarrier, named, private};
+use super::{access, matrix, mbarrier, named};
 use crate::observe::{Outcome, Pending, Update};
-use crate::ptx::ir::{
-    Address, Atomic, Decision, MbarrierLayout, MoveMatrix, Object, Proxy, Scope, Semantics, Space,
-};
-use crate::setup::{BadAddress, BlockId, Location, Region, Setup, ThreadId, WARP, owner};
+use crate::ptx::ir::{Address, Atomic, MbarrierLayout, Object, Proxy, Scope, Semantics, Space};
+use crate::setup::{BadAddress, BlockId, Location, Region, Setup, owner};
 use crate::state::{
     AsyncId, Awaited, Class, Completion, Context, Effect, Performer, Strength, Transfer, Work,
     World,
@@ -133,7 +131,7 @@ impl Footprint {
             }
             Object::Atomic(atomic) => Some(read_modify_write(setup, world, context, atomic)?),
             Object::Fragments(matrix) => {
-                let touches = fragments(setup, world, &lanes, matrix)?;
+                let touches = matrix::touches(setup, world, &lanes, matrix)?;
                 return Ok(Self { lanes, touches });
             }
             Object::Mbarrier(instruction) => {
@@ -187,8 +185,8 @@ impl Footprint {
                     ..Class::plain(Effect::Read)
                 };
                 let shares = operation.shares as u32;
-                for (warp, rows) in (0..shares).zip(a.chunks((a.len() / 4).max(1))) {
-                    access(warp..warp + 1, rows.into(), class);
+                for (warp, rows) in (0..shares).zip(a) {
+                    access(warp..warp + 1, rows.as_slice().into(), class);
                 }
                 access(0..shares, b.as_slice().into(), class);
             }
@@ -230,7 +228,12 @@ pub(super) fn region(context: &Context, address: &Address) -> Region {
 
 /// Finds bytes that are aligned to their number.
 #[inline]
-fn locate(setup: &Setup, context: &Context, address: &Address, bytes: u64) -> Outcome<Location> {
+pub(super) fn locate(
+    setup: &Setup,
+    context: &Context,
+    address: &Address,
+    bytes: u64,
+) -> Outcome<Location> {
     let at = setup.locate(context.block, region(context, address), bytes, bytes)?;
     if address.space == Space::Shared && owner(at.address) != Some(context.block) {
         return Err(BadAddress::Remote(at.address).into());
@@ -271,55 +274,6 @@ fn read_modify_write(
         class,
         is_poll,
     ))
-}
-
-/// One access for each lane, to the elements that it holds, in the order of its registers.
-fn fragments(
-    setup: &Setup,
-    world: &World,
-    lanes: &[ThreadId],
-    matrix: &MoveMatrix,
-) -> Outcome<SmallVec<[Touch; 1]>> {
-    let mut rows = [None; WARP as usize];
-    for &lane in lanes {
-        let (context, index) = (world.context(lane), setup.shape.lane_of(lane) as usize);
-        if index < 8 * matrix.fragments.len() {
-            private::computed(context.get(matrix.row.base), Decision::Address)?;
-            if !region(context, &matrix.row).is_shared() {
-                return Err(BadAddress::NotShared.into());
-            }
-            rows[index] = Some(locate(setup, context, &matrix.row, MoveMatrix::ROW_BYTES)?.address);
-        }
-    }
-    // With lanes missing, which is a fault already, there are no whole matrices.
-    if lanes.len() < WARP as usize {
-        return Ok(SmallVec::new());
-    }
-    let effect = if matrix.loads {
-        Effect::Read
-    } else {
-        Effect::Write
-    };
-    let access = |(index, &lane): (u32, &ThreadId)| {
-        let (elements, mut ranges) = (matrix.elements(index), SmallVec::new());
-        for rows in rows.chunks(8).take(matrix.fragments.len()) {
-            let [first, second] = elements.map(|(row, column)| {
-                rows[row as usize].expect("every lane is here") + 2 * u64::from(column)
-            });
-            match matrix.transposed {
-                true => ranges.extend([first..first + 2, second..second + 2]),
-                false => ranges.push(first..second + 2),
-            }
-        }
-        Touch::Memory(Access {
-            by: lane..lane + 1,
-            ranges,
-            class: Class::plain(effect),
-            mapped: false,
-            is_poll: false,
-        })
-    };
-    Ok((0..).zip(lanes).map(access).collect())
 }
 
 /// What a transfer does to its tensor map, its source and its destination.

@@ -93,6 +93,7 @@ impl Rules<'_> {
         let context = &mut self.world.thread_mut(id).context;
         let mut meter = Meter::new(&mut self.observers.executed, fuel);
         let stop = private::run(context, self.setup, &mut meter);
+        (self.findings.unknown_branches).extend(&meter.unknown_branches);
         let (used, faults) = meter.finish();
         self.observers.instructions += used;
         self.observers.work += used + cost::SHARED_INSTRUCTION;

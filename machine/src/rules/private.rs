@@ -4,10 +4,10 @@ use super::{access, matrix};
 use crate::Dim3;
 use crate::observe::{Fault, Obstacle, Outcome, Party, Sink, Violation};
 use crate::ptx::ir::{
-    Address, Atomic, Axis, Call, Callee, Decision, FunctionId, Instruction, Load, Op, Operand,
-    Special, Store, Translation, Watch,
+    Address, Atomic, Axis, Call, Callee, Decision, FunctionId, Guard, Instruction, Load, Op,
+    Operand, Special, Store, Translation, Watch,
 };
-use crate::setup::{BadAddress, Builtin, Layout, Region, Setup, WARP};
+use crate::setup::{BadAddress, Builtin, Layout, Point, Region, Setup, WARP};
 use crate::state::{Context, Token};
 use crate::value::{Byte, Value};
 
@@ -17,6 +17,8 @@ pub(crate) struct Meter<'a> {
     fuel: u64,
     left: u64,
     faults: Vec<Fault>,
+    /// Where the thread took a side, for want of a value.
+    pub(super) unknown_branches: Vec<Point>,
 }
 
 impl<'a> Meter<'a> {
@@ -26,6 +28,7 @@ impl<'a> Meter<'a> {
             fuel,
             left: fuel,
             faults: Vec::new(),
+            unknown_branches: Vec::new(),
         }
     }
 
@@ -38,6 +41,14 @@ impl<'a> Meter<'a> {
     pub(super) fn note(&mut self, fault: Fault) {
         if !self.faults.iter().any(|it| it.key() == fault.key()) {
             self.faults.push(fault);
+        }
+    }
+
+    #[cold]
+    fn assume(&mut self, context: &mut Context, guard: Guard) {
+        context.set(guard.predicate, Value::known(guard.assumed.into()));
+        if !self.unknown_branches.contains(&context.point) {
+            self.unknown_branches.push(context.point);
         }
     }
 
@@ -109,6 +120,9 @@ pub(crate) fn run<'m>(
         let is_skipped = match instruction.guard {
             Some(guard) => {
                 let predicate = Operand::Reg(guard.predicate);
+                if context.get(predicate) == Value::UNCOMPUTED {
+                    meter.assume(context, guard);
+                }
                 (meter.decide(context, setup, predicate, Decision::Branch)? == 0) != guard.negated
             }
             None => false,
@@ -163,10 +177,8 @@ pub(crate) fn run<'m>(
             }
             op => {
                 if !run_in_line(context, setup, meter, op)? {
-                    for &(register, decision) in &setup.effects(pc).reads {
-                        if let Some(decision) = decision {
-                            meter.decide(context, setup, Operand::Reg(register), decision)?;
-                        }
+                    for (register, decision) in setup.effects(pc).decisions() {
+                        meter.decide(context, setup, Operand::Reg(register), decision)?;
                     }
                     return Ok(Some(op));
                 }

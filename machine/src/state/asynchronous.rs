@@ -1,11 +1,12 @@
 //! Asynchronous operations that have been issued and have not landed (PTX 8.9.1.1).
 
 use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
 
 use smallvec::SmallVec;
 
 use crate::order::{Digest, Fingerprint, Stamp, View};
-use crate::ptx::alu::Reduction;
+use crate::ptx::alu::{Matrix, Reduction};
 use crate::ptx::ir::{GroupKind, Proxy};
 use crate::setup::{Point, ThreadId};
 use crate::value::Byte;
@@ -66,10 +67,20 @@ pub(crate) enum Work {
     /// Reads the tiles of a `wgmma`.
     Product {
         descriptors: [Option<u64>; 2],
-        /// In four equal parts, one for each warp.
-        a: Vec<Range<u64>>,
+        /// The rows of each warp.
+        a: Vec<Vec<Range<u64>>>,
         b: Vec<Range<u64>>,
+        /// B, as the first warp to issue found it. To change it before the landing is a race.
+        factor: Option<Rc<Factor>>,
     },
+}
+
+/// An operand that a product has read from shared memory.
+#[derive(Debug, Hash)]
+pub(crate) struct Factor {
+    pub matrix: Matrix<f32>,
+    /// The address of its first byte that nothing wrote.
+    pub unwritten: Option<u64>,
 }
 
 /// How an operation tells that it is done.

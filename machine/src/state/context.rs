@@ -2,7 +2,7 @@
 
 use std::hash::Hasher as _;
 
-use super::fragments::{Fragment, Fragments};
+use super::fragments::{FragmentTable, Fragments};
 use super::{Rounds, Time};
 use crate::limits;
 use crate::order::{Digest, Hasher};
@@ -15,7 +15,7 @@ use crate::value::{Byte, Bytes, Value};
 struct Caller {
     call: Point,
     registers: Vec<Value>,
-    fragments: Vec<Fragment>,
+    fragments: FragmentTable,
     function: FunctionId,
     frame: usize,
     stack_len: usize,

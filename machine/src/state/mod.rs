@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub(crate) use asynchronous::{
-    AsyncId, AsyncOp, Completion, Issue, Piece, Queue, Reshape, Source, Transfer, Work,
+    AsyncId, AsyncOp, Completion, Factor, Issue, Piece, Queue, Reshape, Source, Transfer, Work,
 };
 pub(crate) use block::{Block, NamedState, WarpArrival, Warpgroup};
 pub(crate) use cluster::ClusterBarrier;

@@ -165,6 +165,7 @@ impl Words<'_> {
                     .role(Kind::Other, does)
                     .note(format!("put it only under conditions that are the same throughout the {group}"))
             }
+            SplitOperands => alone("gives a `wmma` another address or stride than the rest of its warp does".into()),
             SplitDescriptors => alone("gives a `wgmma` other descriptors than the rest of its warpgroup does".into()),
             MissingWgmmaFence { is_first: true } => alone("issues its first `wgmma` with no `wgmma.fence` before it".into()),
             MissingWgmmaFence { .. } => alone("issues a `wgmma` on registers that it has used since its last `wgmma.fence`".into())

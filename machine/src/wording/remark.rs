@@ -90,6 +90,13 @@ impl Words<'_> {
                 ..remark(Kind::Padding, message)
             });
         }
+        for &point in &findings.unknown_branches {
+            let message = "a branch on a value that the machine does not compute takes the shorter way to its function's end, and the other side is not checked";
+            all.push(Remark {
+                place: Some(self.place(point)),
+                ..remark(Kind::UnknownBranch, message)
+            });
+        }
         let is_strong = |op: &Op, writes: bool| match op.effects().object {
             Object::Load(load) => !writes && load.semantics.is_some(),
             Object::Store(store) => writes && store.semantics.is_some(),

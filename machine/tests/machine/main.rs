@@ -5,6 +5,7 @@ mod counted;
 mod device;
 mod field_cases;
 mod launches;
+mod matrices;
 mod memory;
 mod patterns;
 mod polling;

@@ -164,13 +164,27 @@ fn an_unknown_value_matters_only_where_it_decides_something() {
             .iter()
             .any(|it| it == "%smid")
     );
-    let report = stored.all(&[&assert_value(0)]).check();
-    assert!(
-        report
-            .obstacle
-            .unwrap()
-            .message
-            .starts_with("a branch depends on")
-    );
+    assert!(!takes_a_side(&stored.is_correct()));
+    assert!(takes_a_side(
+        &stored.clone().all(&[&assert_value(1)]).is_correct()
+    ));
+    let report = stored.all(&["st.shared.u32 [%v], 0;"]).check();
+    assert!((report.obstacle.unwrap().message).starts_with("an address depends on"));
     assert!(report.findings.is_empty() && !report.exhaustive);
+}
+
+#[test]
+fn a_loop_on_an_unknown_value_ends_and_its_warp_stays_together() {
+    let test = "bar.sync 0; mov.u32 %v, %smid; setp.lt.u32 %p, %v, %t;";
+    for shape in [
+        "L: TEST @%p bra L;",
+        "L: TEST @!%p add.u32 %i, %i, 1; @!%p bra L;",
+        "L: TEST @%p bra END; bra L; END:",
+        "L: TEST @!%p ret; bra L;",
+        "L: TEST @%p bra L; TEST @!%p bra L;",
+        "TEST @%p bra END; trap; END:",
+    ] {
+        let program = Program::new(32).all(&[&shape.replace("TEST", test)]);
+        assert!(takes_a_side(&program.is_correct()), "{shape}");
+    }
 }

@@ -225,3 +225,8 @@ pub fn read_expecting(address: &str, value: u32) -> String {
 pub fn remote(variable: &str, rank: u32) -> String {
     format!("mov.u32 %y, {variable}; mapa.shared::cluster.u32 %y, %y, {rank};")
 }
+
+/// Whether the report says that an unknown value decided a branch.
+pub fn takes_a_side(report: &Report) -> bool {
+    (report.assumptions.iter()).any(|it| it.kind == txbarrier_machine::RemarkKind::UnknownBranch)
+}

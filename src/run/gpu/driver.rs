@@ -128,7 +128,12 @@ impl Device {
     }
 
     /// The 128 bytes that describe a dense tensor at `address` to the copy engine.
-    pub fn encode_tensor_map(&self, map: &TensorMap, swizzle: Swizzle, address: u64) -> Result<Vec<u8>> {
+    pub fn encode_tensor_map(
+        &self,
+        map: &TensorMap,
+        swizzle: Swizzle,
+        address: u64,
+    ) -> Result<Vec<u8>> {
         let element = match map.element_bytes {
             1 => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
             2 => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,

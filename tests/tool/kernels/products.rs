@@ -30,8 +30,7 @@ fn cutlass() {
         Checked::run(&scratch, &launch)
     };
 
-    let single = check("single", 1).has_verdict("ok");
-    assert_eq!(single.result["uncomputed"][0], "wgmma.mma_async");
+    check("single", 1).has_verdict("ok");
     // One thread of a warpgroup frees a stage for each block, with an arrival at block scope.
     let multicast = check("multicast", 2).breaks(&["race.scope-reuse", "race.wgmma-share"]);
     assert!(

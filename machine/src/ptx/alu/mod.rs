@@ -5,6 +5,7 @@ mod exact;
 mod float;
 mod format;
 mod integer;
+mod product;
 mod reduction;
 mod simd;
 
@@ -12,6 +13,7 @@ pub(crate) use approximate::Approximation;
 pub(crate) use float::{Clamp, Extremum, FloatOp, FloatTest, Lanes, Mode, Signs};
 pub(crate) use format::Float;
 pub(crate) use integer::{Comparison, Int, IntOp};
+pub(crate) use product::{Doubt, IntSum, Matrix, Scalar};
 pub(crate) use reduction::{Combine, Element, Reduction};
 pub(crate) use rustc_apfloat::Round;
 pub(crate) use simd::{Gather, Simd, SimdOp};

@@ -14,7 +14,8 @@ pub(super) fn users(module: &Module, code: Range<Pc>) -> Vec<Pc> {
     let mut open: Vec<Reg> = Vec::new();
     for (_, op) in ops.clone() {
         if let Op::Wgmma(wgmma) = op {
-            open.extend(wgmma.accumulators.iter().chain(&wgmma.a_fragments));
+            open.extend(wgmma.accumulators.iter());
+            open.extend(wgmma.a_fragments.iter().filter_map(|it| it.register()));
         }
     }
     if open.is_empty() {

@@ -4,6 +4,7 @@ mod fragments;
 mod liveness;
 mod loops;
 mod reach;
+mod sides;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -24,6 +25,7 @@ impl Module {
             for pc in fragments::users(self, code.clone()) {
                 self.code[pc as usize].watch.fragments = true;
             }
+            sides::assume(self, code.clone());
             for (latch, found) in loops::around_barriers(self, code, calls_matter) {
                 self.code[latch as usize].watch.latch = true;
                 self.loops.insert(latch, found);

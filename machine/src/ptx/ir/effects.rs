@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{
     Address, Atomic, Callee, Completion, GroupKind, Load, Mbarrier, MbarrierAction, MoveMatrix,
-    NamedAction, Op, Operand, Phase, Reg, Store, Translation, WarpAction,
+    NamedAction, Op, Operand, Phase, Reg, Rows, Store, Translation, WarpAction,
 };
 
 /// What a value can settle, beyond other values. The machine must know such a value.
@@ -70,7 +70,8 @@ pub(crate) enum Quorum {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Effects<'a> {
-    /// The registers that it reads, each with what it decides. The guard is not among them.
+    /// The registers that it reads, each with what it decides. Those that decide something come
+    /// first. The guard is not among them.
     pub reads: SmallVec<[(Reg, Option<Decision>); 4]>,
     pub writes: SmallVec<[Reg; 4]>,
     pub object: Object<'a>,
@@ -78,13 +79,22 @@ pub(crate) struct Effects<'a> {
 }
 
 impl<'a> Effects<'a> {
+    #[inline]
+    pub fn decisions(&self) -> impl Iterator<Item = (Reg, Decision)> {
+        (self.reads.iter()).map_while(|&(register, decision)| Some((register, decision?)))
+    }
+
     fn read(
         mut self,
         decision: Option<Decision>,
         operands: impl IntoIterator<Item = Operand>,
     ) -> Self {
         let registers = operands.into_iter().filter_map(Operand::register);
-        self.reads.extend(registers.map(|it| (it, decision)));
+        let at = match decision {
+            Some(_) => self.decisions().count(),
+            None => self.reads.len(),
+        };
+        (self.reads).insert_many(at, registers.map(|it| (it, decision)));
         self
     }
 
@@ -234,34 +244,36 @@ impl Op {
                 GroupKind::CpAsync | GroupKind::Bulk => it,
             },
 
-            // Only some lanes name a row, so the footprint is what checks the address.
-            Self::MoveMatrix(matrix) if matrix.loads => it
-                .on(Object::Fragments(matrix))
-                .among(Quorum::Warp)
-                .data([matrix.row.base])
-                .write(matrix.fragments.iter().filter_map(|it| it.register())),
-            Self::MoveMatrix(matrix) => it
-                .on(Object::Fragments(matrix))
-                .among(Quorum::Warp)
-                .data([matrix.row.base])
-                .data(matrix.fragments.iter().copied()),
+            Self::MoveMatrix(matrix) => {
+                let it = it.on(Object::Fragments(matrix)).among(Quorum::Warp);
+                let it = match matrix.rows {
+                    // Only some lanes name a row, so the footprint is what checks the address.
+                    Rows::Named { .. } => it.data([matrix.address.base]),
+                    Rows::Strided { stride, .. } => it
+                        .address(&matrix.address)
+                        .read(Some(Decision::Address), [stride]),
+                };
+                match matrix.loads {
+                    true => it.write(matrix.fragments.iter().filter_map(|it| it.register())),
+                    false => it.data(matrix.fragments.iter().copied()),
+                }
+            }
             Self::Mma(mma) => it
                 .among(Quorum::Warp)
-                .data(mma.sources.iter().copied())
+                .data(mma.sources.iter().flatten().copied())
                 .write(mma.dsts.iter().copied()),
             Self::WgmmaFence => it.among(Quorum::Warpgroup),
-            Self::Wgmma(wgmma) => it
-                .on(Object::Deferred(Proxy::Async))
-                .among(Quorum::Warpgroup)
-                .read(
-                    Some(Decision::Address),
-                    [wgmma.a, Some(wgmma.b)]
-                        .into_iter()
-                        .flatten()
-                        .map(|it| it.descriptor),
-                )
-                .data(wgmma.a_fragments.iter().copied().map(Operand::Reg))
-                .write(wgmma.accumulators.iter().copied()),
+            Self::Wgmma(wgmma) => {
+                let tiles = [wgmma.a, Some(wgmma.b)].into_iter().flatten();
+                let added = (wgmma.accumulators.iter()).filter(|_| wgmma.adds != Operand::Imm(0));
+                it.on(Object::Deferred(Proxy::Async))
+                    .among(Quorum::Warpgroup)
+                    .read(Some(Decision::Address), tiles.map(|it| it.descriptor))
+                    .operands([wgmma.adds])
+                    .data(wgmma.a_fragments.iter().copied())
+                    .data(added.copied().map(Operand::Reg))
+                    .write(wgmma.accumulators.iter().copied())
+            }
         }
     }
 }

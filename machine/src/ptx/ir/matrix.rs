@@ -1,42 +1,78 @@
 //! Matrix instructions.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use super::{Address, Operand, Reg};
+use super::{Address, FragmentLayout, Operand, Reg};
+use crate::ptx::alu::{IntSum, Round, Scalar};
 
-/// `ldmatrix` or `stmatrix`, of matrices of 8 by 8 elements of two bytes. Each of the first lanes
-/// names one row.
+/// `ldmatrix`, `stmatrix`, `wmma.load` or `wmma.store`.
 #[derive(Clone, Debug)]
 pub(crate) struct MoveMatrix {
     pub loads: bool,
-    pub row: Address,
-    /// One for each matrix, with two of its elements. Those of a load are registers.
+    pub address: Address,
+    /// Those of a load are registers.
     pub fragments: SmallVec<[Operand; 4]>,
-    pub transposed: bool,
+    pub rows: Rows,
 }
 
-impl MoveMatrix {
-    pub const ROW_BYTES: u64 = 16;
+/// Where the rows in memory are.
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "its instruction is boxed")]
+pub(crate) enum Rows {
+    /// Each register has two elements of its own matrix of 8 by 8, and each of the first lanes
+    /// names one row of 16 bytes.
+    Named { transposed: bool },
+    /// All lanes name the start of one matrix, whose rows are `stride` elements apart.
+    Strided {
+        stride: Operand,
+        layout: FragmentLayout,
+    },
+}
 
-    /// The row and the column of the two elements that a lane holds of each matrix.
-    pub fn elements(&self, lane: u32) -> [(u32, u32); 2] {
-        let (line, first) = (lane / 4, lane % 4 * 2);
-        [first, first + 1].map(|at| {
-            if self.transposed {
-                (at, line)
-            } else {
-                (line, at)
-            }
-        })
+/// `mma`, `wmma.mma` or `movmatrix`: a warp works on its registers.
+#[derive(Clone, Debug)]
+pub(crate) struct Mma {
+    pub dsts: Box<[Reg]>,
+    /// For a product: A, B and C.
+    pub sources: Box<[Box<[Operand]>]>,
+    pub kind: MmaKind,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum MmaKind {
+    Product(Box<Product>),
+    Transpose,
+    /// A sparse or a scaled product, as it is spelt.
+    Uncomputed(Box<str>),
+}
+
+impl Mma {
+    pub fn uncomputed(&self) -> Option<&str> {
+        match &self.kind {
+            MmaKind::Uncomputed(spelling) => Some(spelling),
+            MmaKind::Product(_) | MmaKind::Transpose => None,
+        }
     }
 }
 
-/// `mma`, `wmma.mma` or `movmatrix`: a warp works on its registers. The results are unknown.
+/// D = A × B + C, as one warp does it.
 #[derive(Clone, Debug)]
-pub(crate) struct Mma {
-    pub opcode: Box<str>,
-    pub dsts: Box<[Reg]>,
-    pub sources: Box<[Operand]>,
+pub(crate) struct Product {
+    pub a: FragmentLayout,
+    pub b: FragmentLayout,
+    pub c: FragmentLayout,
+    pub d: FragmentLayout,
+    pub accumulation: Accumulation,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Accumulation {
+    Single,
+    Double(Round),
+    Int(IntSum),
 }
 
 /// `wgmma.mma_async`: uses its tiles and its registers until its group is awaited.
@@ -44,56 +80,33 @@ pub(crate) struct Mma {
 pub(crate) struct Wgmma {
     /// Absent if A is in registers.
     pub a: Option<SharedTile>,
-    pub a_fragments: Box<[Reg]>,
+    pub a_fragments: Box<[Operand]>,
     pub b: SharedTile,
-    /// These become unknown.
-    pub accumulators: Box<[Reg]>,
+    pub accumulators: Arc<[Reg]>,
+    /// scale-d: whether the accumulators' old values count.
+    pub adds: Operand,
+    /// Whether just one of the factors is negated.
+    pub negates: bool,
     /// N and K.
     pub shape: (u16, u16),
+    /// One warp's share. That of a sparse product is not computed.
+    pub product: Option<Product>,
 }
 
-/// An operand of `wgmma` in shared memory: `rows` by 32 bytes of the inner dimension K.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Wgmma {
+    /// The rows of A and of D that a warp of the warpgroup has.
+    pub fn rows_of(warp: u32) -> Range<u32> {
+        16 * warp..16 * (warp + 1)
+    }
+}
+
+/// An operand of `wgmma` in shared memory. Its rows are M for A, and N for B.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct SharedTile {
     pub descriptor: Operand,
-    /// M for A, and N for B.
-    pub rows: u32,
-    /// Whether M or N varies fastest. Only tiles of 16-bit elements can be transposed.
+    pub scalar: Scalar,
+    /// The elements in a row, along K.
+    pub depth: u32,
+    /// Whether it is MN-major. Only tiles of 16-bit elements can be.
     pub transposed: bool,
-}
-
-impl SharedTile {
-    /// The bytes in each of a tile's [`chunks`](Self::chunks).
-    pub const CHUNK_BYTES: u32 = 16;
-
-    /// The shared address of each 16 bytes of the tile, given the value of its descriptor. Each
-    /// 32 in a row belong to 16 of its rows.
-    pub fn chunks(self, descriptor: u64) -> impl Iterator<Item = u32> {
-        let field = |shift: u32| ((descriptor >> shift) as u32 & 0x3fff) << 4;
-        let (start, leading, stride) = (field(0), field(16), field(32));
-        // A swizzle permutes the chunks within a row of this many.
-        let span = [1, 8, 4, 2][(descriptor >> 62) as usize];
-        let pitch = span * Self::CHUNK_BYTES;
-        (0..self.rows * 2).map(move |chunk| {
-            let offset = if self.transposed {
-                let (group, k) = (chunk / 16, chunk % 16);
-                let (group_step, k_step) = match span {
-                    1 => (stride, leading),
-                    _ => (leading, stride),
-                };
-                let across = group % span * Self::CHUNK_BYTES + group / span * group_step;
-                across + k % 8 * pitch + k / 8 * k_step
-            } else {
-                let (row, half) = (chunk / 2, chunk % 2);
-                let half_step = if span == 1 {
-                    leading
-                } else {
-                    Self::CHUNK_BYTES
-                };
-                row % 8 * pitch + row / 8 * stride + half * half_step
-            };
-            let address = start + offset;
-            address ^ ((address >> 7 & (span - 1)) << 4)
-        })
-    }
 }

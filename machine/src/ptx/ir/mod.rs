@@ -6,6 +6,7 @@
 
 mod copy;
 mod effects;
+mod fragment;
 mod matrix;
 mod memory;
 mod program;
@@ -13,6 +14,7 @@ mod sync;
 
 pub(crate) use copy::*;
 pub(crate) use effects::*;
+pub(crate) use fragment::*;
 pub(crate) use matrix::*;
 pub(crate) use memory::*;
 pub(crate) use program::*;
@@ -34,6 +36,12 @@ pub(crate) enum Operand {
     Imm(u64),
 }
 
+impl From<Reg> for Operand {
+    fn from(register: Reg) -> Self {
+        Self::Reg(register)
+    }
+}
+
 impl Operand {
     pub fn register(self) -> Option<Reg> {
         match self {
@@ -48,6 +56,8 @@ impl Operand {
 pub(crate) struct Guard {
     pub predicate: Reg,
     pub negated: bool,
+    /// What the predicate is taken to be, if its value is unknown.
+    pub assumed: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use super::kernel;
 use crate::Dim3;
 use crate::ptx::Module;
-use crate::ptx::ir::{FunctionId, Op, Operand, Parameter, Pc, SharedTile, ShuffleMode};
+use crate::ptx::ir::{FunctionId, Op, Parameter, Pc, ShuffleMode};
 
 const SAMPLE: &str = include_str!("sample.ptx");
 
@@ -168,22 +168,4 @@ fn shuffles_stay_within_their_segment() {
     assert_eq!(ShuffleMode::Down.source(15, 1, eights | 31), None);
     assert_eq!(ShuffleMode::Index.source(13, 10, eights | 31), Some(10));
     assert_eq!(ShuffleMode::Butterfly.source(5, 16, 31), Some(21));
-}
-
-#[test]
-fn the_steps_of_a_product_read_each_chunk_of_a_swizzled_tile_once() {
-    let (start, rows) = (2048, 64);
-    let descriptor = |address: u64| address >> 4 | (1024 >> 4) << 32 | 1 << 62;
-    for (transposed, step) in [(false, 32), (true, 2048)] {
-        let tile = SharedTile {
-            descriptor: Operand::Imm(0),
-            rows,
-            transposed,
-        };
-        let mut chunks: Vec<_> = (0..4)
-            .flat_map(|k| tile.chunks(descriptor(start + k * step)))
-            .collect();
-        chunks.sort_unstable();
-        assert!(chunks.into_iter().eq((2048..2048 + rows * 128).step_by(16)));
-    }
 }

@@ -8,7 +8,6 @@ use crate::observe::Violation;
 use crate::ptx::ir::Wgmma;
 use crate::setup::Setup;
 use crate::state::{Context, Fragment};
-use crate::value::Value;
 
 /// Notes what the instruction at which a thread stands does to such registers.
 pub(in crate::rules) fn touch_fragments(setup: &Setup, context: &mut Context) -> Option<Violation> {
@@ -19,18 +18,18 @@ pub(in crate::rules) fn touch_fragments(setup: &Setup, context: &mut Context) ->
     if let Some((dst, source)) = setup.op(pc).as_move() {
         let mut handed = source
             .register()
-            .map(|it| *state.of(it))
+            .map(|it| *state.registers.of(it))
             .unwrap_or_default();
         if handed.accumulates.is_none() {
             handed.needs_fence = handed.needs_fence.max(forgiven);
         }
-        let old = std::mem::replace(state.of(dst), handed);
+        let old = std::mem::replace(state.registers.of(dst), handed);
         let overwrites = is_in_flight(old) && !is_in_flight(handed);
         return overwrites.then_some(Violation::FragmentInFlight { writes: true });
     }
     let (effects, mut violation) = (setup.effects(pc), None);
     for &(register, _) in &effects.reads {
-        let fragment = state.of(register);
+        let fragment = state.registers.of(register);
         if fragment.accumulates.is_some() {
             fragment.needs_fence = fragment.needs_fence.max(forgiven);
             if is_in_flight(*fragment) {
@@ -43,7 +42,7 @@ pub(in crate::rules) fn touch_fragments(setup: &Setup, context: &mut Context) ->
             needs_fence: next_fence,
             ..Fragment::default()
         };
-        if is_in_flight(std::mem::replace(state.of(register), written)) {
+        if is_in_flight(std::mem::replace(state.registers.of(register), written)) {
             violation = Some(Violation::FragmentInFlight { writes: true });
         }
     }
@@ -54,31 +53,27 @@ pub(in crate::rules) fn touch_fragments(setup: &Setup, context: &mut Context) ->
 pub(super) fn lend(context: &mut Context, wgmma: &Wgmma, operation: u32) -> Option<Violation> {
     let (fences, awaited) = (context.fragments.fences, context.fragments.awaited);
     let mut violation = None;
-    let roles = [
-        (&wgmma.a_fragments, None),
-        (&wgmma.accumulators, Some(wgmma.shape)),
-    ];
-    for (registers, accumulates) in roles {
-        for &register in registers {
-            let lent = Fragment {
-                operation,
-                accumulates,
-                issued_under: fences,
-                needs_fence: 0,
-            };
-            let old = std::mem::replace(context.fragments.of(register), lent);
-            // Only accumulators of one shape are ordered from one `wgmma` to the next.
-            let changes_role = old.operation > 0 && old.accumulates != accumulates;
-            if changes_role && old.operation > awaited && old.accumulates.zip(accumulates).is_none()
-            {
-                let writes = accumulates.is_some();
-                violation = Some(Violation::FragmentInFlight { writes });
-            } else if old.needs_fence > fences || changes_role && old.issued_under == fences {
-                violation = Some(Violation::MissingWgmmaFence { is_first: false });
-            }
+    let lent = |accumulates| Fragment {
+        operation,
+        accumulates,
+        issued_under: fences,
+        needs_fence: 0,
+    };
+    let mut judge = |old: Fragment, accumulates: Option<(u16, u16)>| {
+        // Only accumulators of one shape are ordered from one `wgmma` to the next.
+        let changes_role = old.operation > 0 && old.accumulates != accumulates;
+        if changes_role && old.operation > awaited && old.accumulates.zip(accumulates).is_none() {
+            let writes = accumulates.is_some();
+            violation = Some(Violation::FragmentInFlight { writes });
+        } else if old.needs_fence > fences || changes_role && old.issued_under == fences {
+            violation = Some(Violation::MissingWgmmaFence { is_first: false });
         }
+    };
+    let (table, shape) = (&mut context.fragments.registers, Some(wgmma.shape));
+    for register in wgmma.a_fragments.iter().filter_map(|it| it.register()) {
+        judge(std::mem::replace(table.of(register), lent(None)), None);
     }
-    (wgmma.accumulators.iter()).for_each(|&dst| context.set(dst, Value::UNCOMPUTED));
+    table.replace_accumulator(&wgmma.accumulators, lent(shape), |old| judge(old, shape));
     match fences {
         0 => Some(Violation::MissingWgmmaFence { is_first: true }),
         _ => violation,

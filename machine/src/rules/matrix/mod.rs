@@ -4,20 +4,25 @@
 //! warpgroup do not wait at all.
 
 mod fragments;
+mod mma;
+mod moves;
+mod product;
 mod registers;
+mod tile;
 mod wgmma;
 
 pub(super) use fragments::touch_fragments;
+pub(super) use mma::mma;
+pub(super) use moves::{move_matrix, touches};
 pub(super) use registers::set_max_registers;
 pub(super) use wgmma::{wgmma, wgmma_fence};
 
-use super::{Footprint, Rules, Taken, access, gather, private};
-use crate::observe::{Fault, Outcome, Party, Sink, Violation};
+use super::{Rules, gather};
+use crate::observe::{Fault, Outcome, Party, Violation};
 use crate::order::{Record, View};
-use crate::ptx::ir::{Decision, Mma, MoveMatrix, Op};
+use crate::ptx::ir::Op;
 use crate::setup::{ThreadId, WARP, WARPGROUP};
 use crate::state::{Status, Warpgroup};
-use crate::value::{Byte, Value};
 
 /// Checks that no lane of the warp is missing, or that a launch has no room for all of `needed`.
 fn check_quorum(rules: &mut Rules, lanes: &[ThreadId], needed: u32) {
@@ -40,60 +45,6 @@ fn check_quorum(rules: &mut Rules, lanes: &[ThreadId], needed: u32) {
         };
         rules.report(Fault::new(violation, [party, rules.party(exited)]));
     }
-}
-
-pub(super) fn move_matrix(rules: &mut Rules, matrix: &MoveMatrix, step: &Footprint) -> Taken {
-    check_quorum(rules, &step.lanes, WARP);
-    let setup = rules.setup;
-    for (index, access) in step.accesses().enumerate() {
-        let lane = access.by.start;
-        let context = rules.world.context(lane);
-        if index < 8 * matrix.fragments.len() && context.get(matrix.row.base).is_unwritten() {
-            rules.report(private::unwritten(
-                setup,
-                context,
-                Sink::Decision(Decision::Address),
-            ));
-        }
-        let shares = access
-            .ranges
-            .chunks(access.ranges.len() / matrix.fragments.len());
-        for (ranges, &fragment) in shares.zip(&matrix.fragments) {
-            let size = 4 / ranges.len();
-            match fragment.register().filter(|_| matrix.loads) {
-                Some(dst) => {
-                    let memory = &rules.world.memory;
-                    let parts = ranges
-                        .iter()
-                        .map(|it| memory.read(&setup.layout, it.start, size as u8));
-                    let value = Value::from_bytes(
-                        parts.flat_map(|it| it.to_bytes().into_iter().take(size)),
-                    );
-                    let context = &mut rules.world.thread_mut(lane).context;
-                    access::receive(context, &[dst], Some(ranges[0].start), |_, _| value);
-                }
-                None => {
-                    let bytes: [Byte; 8] = rules.world.context(lane).get(fragment).to_bytes();
-                    for (range, part) in ranges.iter().zip(bytes.chunks(size)) {
-                        access::write(rules, range.start, part);
-                        access::end_sequences(&mut rules.world.memory, range.clone());
-                    }
-                }
-            }
-        }
-    }
-    gather::disperse(rules, &step.lanes);
-    Taken::Yields
-}
-
-pub(super) fn mma(rules: &mut Rules, lanes: &[ThreadId], mma: &Mma) -> Taken {
-    check_quorum(rules, lanes, WARP);
-    for &lane in lanes {
-        let context = &mut rules.world.thread_mut(lane).context;
-        (mma.dsts.iter()).for_each(|&dst| context.set(dst, Value::UNCOMPUTED));
-    }
-    gather::disperse(rules, lanes);
-    Taken::Yields
 }
 
 /// A thread's warpgroup, and the index of its warp in that.

@@ -2,16 +2,20 @@
 //!
 //! A product is one asynchronous operation with a share for each warp. A share follows the past of
 //! its own warp alone. It reads that warp's rows of A, and all of B.
+//!
+//! Nothing may change the operands, or look at the results, between a share's issue and its wait.
+//! So a share is computed at its issue, and its reads are judged when the product lands.
 
-use std::ops::Range;
 use std::rc::Rc;
 
+use super::product::{self, Operands};
+use super::tile::Tile;
 use super::{as_warpgroup, fragments, warps_with};
 use crate::observe::{Action, Fault, Outcome, Violation};
 use crate::ptx::ir::{GroupKind, SharedTile, Wgmma};
 use crate::rules::{Rules, Taken, asynchronous};
-use crate::setup::{Region, ThreadId, WARPGROUP};
-use crate::state::{Actor, AsyncId, AsyncOp, Completion, Issue, Queue, Status, Work};
+use crate::setup::{ThreadId, WARP, WARPGROUP};
+use crate::state::{Actor, AsyncId, AsyncOp, Completion, Factor, Issue, Queue, Status, Work};
 
 pub(in crate::rules) fn wgmma_fence(rules: &mut Rules, lanes: &[ThreadId]) -> Outcome<Taken> {
     for &lane in lanes {
@@ -42,20 +46,21 @@ pub(in crate::rules) fn wgmma(
         let context = rules.world.context(lane);
         [wgmma.a, Some(wgmma.b)].map(|tile| Some(context.bits(tile?.descriptor)))
     };
-    let descriptors = descriptors_of(rules, leader);
-    let (work, agreed) = match rules.world.in_flight.get(&id).map(|it| &it.work) {
-        Some(&Work::Product { descriptors, .. }) => (None, descriptors),
-        _ => {
-            let a = wgmma
-                .a
-                .map(|it| tile_ranges(rules, leader, it))
-                .transpose()?;
-            let (a, b) = (a.unwrap_or_default(), tile_ranges(rules, leader, wgmma.b)?);
-            let tiles = [&a, &b].map(|it| Some(it.first()?.start));
-            rules.emit_thread(leader, Action::IssueProduct(tiles));
-            (Some(Work::Product { descriptors, a, b }), descriptors)
-        }
+    let work = match rules.world.in_flight.contains_key(&id) {
+        true => None,
+        false => Some(plan(rules, leader, wgmma, descriptors_of(rules, leader))?),
     };
+    let planned = (work.as_ref()).unwrap_or_else(|| &rules.world.in_flight[&id].work);
+    let Work::Product {
+        descriptors: agreed,
+        factor,
+        ..
+    } = planned
+    else {
+        unreachable!("only products are in this queue")
+    };
+    let (agreed, factor) = (*agreed, factor.clone());
+    compute_share(rules, lanes, wgmma, agreed[0], factor.as_deref())?;
     let mut violation = None;
     for &lane in lanes {
         let thread = rules.world.thread_mut(lane);
@@ -98,17 +103,79 @@ pub(in crate::rules) fn wgmma(
     Ok(Taken::Yields)
 }
 
-fn tile_ranges(rules: &Rules, id: ThreadId, tile: SharedTile) -> Outcome<Vec<Range<u64>>> {
-    let (context, bytes) = (rules.world.context(id), u64::from(SharedTile::CHUNK_BYTES));
-    let range = |offset: u32| {
-        let region = Region::Shared {
-            tag: 0,
-            offset: offset.into(),
-        };
-        let address = (rules.setup.locate(context.block, region, bytes, bytes)?).address;
-        Ok(address..address + bytes)
+/// The work of a product, as the first warp to issue it finds it.
+fn plan(
+    rules: &mut Rules,
+    leader: ThreadId,
+    wgmma: &Wgmma,
+    descriptors: [Option<u64>; 2],
+) -> Outcome<Work> {
+    let (setup, context) = (rules.setup, rules.world.context(leader));
+    let locate = |tile: SharedTile, rows| {
+        Tile::locate(
+            setup,
+            context.block,
+            tile,
+            context.bits(tile.descriptor),
+            rows,
+        )
     };
-    tile.chunks(context.bits(tile.descriptor))
-        .map(range)
-        .collect()
+    let a = (wgmma.a.iter())
+        .flat_map(|&a| (0..WARPGROUP / WARP).map(move |warp| (a, Wgmma::rows_of(warp))))
+        .map(|(a, rows)| Ok(locate(a, rows)?.ranges()))
+        .collect::<Outcome<Vec<_>>>()?;
+    let b = locate(wgmma.b, 0..wgmma.shape.0.into())?;
+    let factor = (wgmma.product.as_ref()).map(|_| Rc::new(b.read(setup, &rules.world.memory)));
+    let b = b.ranges();
+    let starts = [a.first().map(|it| it[0].start), Some(b[0].start)];
+    rules.emit_thread(leader, Action::IssueProduct(starts));
+    Ok(Work::Product {
+        descriptors,
+        a,
+        b,
+        factor,
+    })
+}
+
+fn compute_share(
+    rules: &mut Rules,
+    lanes: &[ThreadId],
+    wgmma: &Wgmma,
+    a_descriptor: Option<u64>,
+    b: Option<&Factor>,
+) -> Outcome<()> {
+    let (setup, context) = (rules.setup, rules.world.context(lanes[0]));
+    let is_whole = lanes.len() == WARP as usize;
+    let Some((product, b)) = wgmma.product.as_ref().zip(b).filter(|_| is_whole) else {
+        product::leave_uncomputed(rules.world, lanes, &wgmma.accumulators);
+        return Ok(());
+    };
+    let (mut a, a_source) = match wgmma.a.zip(a_descriptor) {
+        Some((tile, descriptor)) => {
+            let rows = Wgmma::rows_of(setup.shape.index_of(lanes[0]) % WARPGROUP / WARP);
+            let tile = Tile::locate(setup, context.block, tile, descriptor, rows)?;
+            let Factor { matrix, unwritten } = tile.read(setup, &rules.world.memory);
+            (matrix, unwritten)
+        }
+        None => {
+            let matrix = product::factor(rules.world, lanes, &product.a, &wgmma.a_fragments);
+            (matrix, None)
+        }
+    };
+    if wgmma.negates {
+        a.negate();
+    }
+    let unwritten_read = match a_source.or(b.unwritten) {
+        Some(address) => Some((context.point, Some(address))),
+        None => product::unwritten_read(rules.world, lanes, &wgmma.a_fragments),
+    };
+    let operands = Operands {
+        lanes,
+        product,
+        c: (context.bits(wgmma.adds) != 0).then_some(&*wgmma.accumulators),
+        d: &wgmma.accumulators,
+        unwritten_read,
+    };
+    operands.add_product(rules, &a, &b.matrix);
+    Ok(())
 }

@@ -33,7 +33,7 @@ pub struct Agree {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// About how many programs to run
-    #[arg(long, default_value_t = 16_500)]
+    #[arg(long, default_value_t = 19_500)]
     programs: usize,
     /// Write the counts to this file
     #[arg(long, value_name = "FILE")]

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
-use txbarrier_machine::{Argument, Dim3, Exploration, Launch, Module, Options, Report, Residence};
+use txbarrier_machine::{
+    Argument, Dim3, Exploration, Launch, Module, Options, RemarkKind, Report, Residence,
+};
 
 /// Adds a formatted line to a program.
 macro_rules! emit {
@@ -18,6 +20,7 @@ pub(super) use emit;
 /// The shared memory that every program can use.
 const VARIABLES: &str = "\
 .shared .align 128 .b8 arena[4096];
+.shared .align 1024 .b8 tiles[45056];
 .shared .align 8 .b64 object;
 .shared .align 16 .b16 halves[16];
 .shared .align 16 .b32 tile[16];
@@ -29,7 +32,7 @@ const VARIABLES: &str = "\
 const REGISTERS: &str = "\
 .reg .pred %p, %q;
 .reg .b32 %program, %thread, %rank, %me, %a, %b, %c, %d, %word<4>;
-.reg .f32 %sum<8>;
+.reg .b32 %sum<8>;
 .reg .b64 %data, %mine, %wide, %token<2>;
 .reg .b128 %quad<2>;
 ";
@@ -59,8 +62,6 @@ pub struct Program {
     allocations: Vec<(usize, usize)>,
     /// The words that hold approximate results, by their offsets.
     tolerances: BTreeMap<usize, Tolerance>,
-    /// The bytes that hold matrix products, which the machine does not compute.
-    products: Vec<Range<usize>>,
 }
 
 /// How far apart two doubles may be: the larger of these bounds.
@@ -80,7 +81,6 @@ impl Program {
             data: Vec::new(),
             allocations: Vec::new(),
             tolerances: BTreeMap::new(),
-            products: Vec::new(),
         }
     }
 
@@ -90,7 +90,7 @@ impl Program {
 
     /// Puts bytes in the buffer, and gives their offset. It is aligned for any access to them.
     pub fn allocate(&mut self, bytes: &[u8]) -> usize {
-        let align = if bytes.len() > 8 { 16 } else { 8 };
+        let align = bytes.len().next_power_of_two().clamp(8, 32);
         let offset = self.data.len().next_multiple_of(align);
         self.data.resize(offset, 0);
         self.data.extend(bytes);
@@ -106,9 +106,15 @@ impl Program {
 
     /// The address of a new double, on which a GPU and the machine need not quite agree.
     pub fn approximate_word(&mut self, tolerance: Tolerance) -> String {
-        let offset = self.allocate(&[0; 8]);
-        self.tolerances.insert(offset, tolerance);
-        format!("[%data+{offset}]")
+        format!("[%data+{}]", self.approximate_words(1, tolerance))
+    }
+
+    /// The offset of a new array of such doubles.
+    pub fn approximate_words(&mut self, count: u32, tolerance: Tolerance) -> usize {
+        let len = 8 * count as usize;
+        let offset = self.allocate(&vec![0; len]);
+        (self.tolerances).extend((offset..offset + len).step_by(8).map(|it| (it, tolerance)));
+        offset
     }
 
     /// Whether these two values of the word at `offset` count as the same.
@@ -117,9 +123,7 @@ impl Program {
         let is_near = |it: &Tolerance| {
             x.is_finite() && (x - y).abs() <= it.absolute.max(it.relative * x.abs())
         };
-        words[0] == words[1]
-            || self.tolerances.get(&offset).is_some_and(is_near)
-            || self.products.iter().any(|it| it.contains(&offset))
+        words[0] == words[1] || self.tolerances.get(&offset).is_some_and(is_near)
     }
 
     /// The address of the running thread's own element of a new array.
@@ -133,14 +137,6 @@ impl Program {
     pub fn observe(&mut self, register: &str) {
         let place = self.word_each(|_| u32::MAX);
         emit!(self, "st.global.b32 {place}, {register};");
-    }
-
-    /// Stores a register of a matrix product, so that a GPU must compute it. It is not compared.
-    pub fn keep_product(&mut self, register: &str) {
-        let len = 4 * self.shape.threads() as usize;
-        let offset = self.allocate(&vec![0; len]);
-        self.products.push(offset..offset + len);
-        emit!(self, "st.global.f32 [%mine+{offset}], {register};");
     }
 
     /// Makes `%p` a part of the outcome.
@@ -197,14 +193,18 @@ impl Program {
             bail!("the machine has no verdict: {}", obstacle.message);
         }
         ensure!(
+            (report.assumptions.iter()).all(|it| it.kind != RemarkKind::UnknownBranch),
+            "the machine branches on a value that it does not know"
+        );
+        ensure!(
             report.exhaustive || !wants_all,
             "the machine left out some schedules"
         );
         Ok(report.outcomes.into_iter().flatten().collect())
     }
 
-    /// Whether the machine knows every byte that this leaves. It cannot branch on one that it
-    /// does not know.
+    /// Whether the machine knows every byte that this leaves. It says so if it branches on one
+    /// that it does not know.
     pub fn leaves_only_known_bytes(mut self) -> bool {
         for offset in (0..self.data.len()).step_by(8) {
             emit!(
@@ -224,7 +224,7 @@ impl Batch<'_> {
     /// The bytes of the buffer that each program has.
     fn stride(&self) -> usize {
         let longest = self.0.iter().map(|program| program.data.len()).max();
-        longest.unwrap_or(0).next_multiple_of(16)
+        longest.unwrap_or(0).next_multiple_of(32)
     }
 
     pub fn part<'a>(&self, buffer: &'a [u8], index: usize) -> &'a [u8] {
@@ -236,7 +236,7 @@ impl Batch<'_> {
         let (target, bound) = (self.0[0].target, self.0[0].max_registers);
         let bound = bound.map_or(String::new(), |it| format!(".maxnreg {it}"));
         let mut ptx = format!(
-            ".version 8.6\n.target {target}\n.address_size 64\n{VARIABLES}\
+            ".version 8.7\n.target {target}\n.address_size 64\n{VARIABLES}\
              .visible .entry main(.param .u64 buffer) {bound}\n{{\n{REGISTERS}\
              mov.u32 %thread, %tid.x; mov.u32 %a, %ctaid.x;\n\
              div.u32 %program, %a, {blocks}; rem.u32 %rank, %a, {blocks};\n\

@@ -1,7 +1,7 @@
 //! A warpgroup moves matrices between shared memory and its registers, and multiplies some.
 //!
-//! What `ldmatrix` and `stmatrix` move is compared lane by lane. Products are not compared, so for
-//! `mma` and `wgmma` this shows only that what the machine accepts runs, and spoils nothing else.
+//! What `ldmatrix`, `stmatrix` and `movmatrix` move is compared lane by lane. The products here
+//! take those words as integers, and `products` has all the other types.
 
 use fastrand::Rng;
 
@@ -26,7 +26,7 @@ pub fn generate(program: &mut Program, rng: &mut Rng) {
     }
     emit!(program, "st.shared.v4.b32 [%c], {WORDS}; {SYNC}");
     for _ in 0..ROUNDS {
-        pick(rng, &[load, load, store, store, mma, wgmma])(program, rng);
+        pick(rng, &[load, load, store, store, transpose, mma, wgmma])(program, rng);
         emit!(program, "{SYNC}");
     }
     emit!(program, "ld.shared.v4.b32 {WORDS}, [%c];");
@@ -77,26 +77,34 @@ fn store(program: &mut Program, rng: &mut Rng) {
     );
 }
 
+fn transpose(program: &mut Program, _: &mut Rng) {
+    emit!(
+        program,
+        "movmatrix.sync.aligned.m8n8.trans.b16 %word0, %word1;"
+    );
+    observe_words(program, 1);
+}
+
 fn clear_sums(program: &mut Program, count: usize) -> String {
-    (0..count).for_each(|index| emit!(program, "mov.f32 %sum{index}, 0f00000000;"));
+    (0..count).for_each(|index| emit!(program, "mov.b32 %sum{index}, 0;"));
     list("sum", count)
 }
 
 fn mma(program: &mut Program, rng: &mut Rng) {
-    let (sums, ty) = (clear_sums(program, 4), pick(rng, &["f16", "bf16"]));
+    let (sums, ty) = (clear_sums(program, 4), pick(rng, &["s8", "u8"]));
     emit!(
         program,
-        "mma.sync.aligned.m16n8k16.row.col.f32.{ty}.{ty}.f32 {sums}, {WORDS}, {{%word2, %word1}}, {sums};"
+        "mma.sync.aligned.m16n8k32.row.col.s32.{ty}.{ty}.s32 {sums}, {WORDS}, {{%word2, %word1}}, {sums};"
     );
-    program.keep_product("%sum0");
+    program.observe("%sum0");
 }
 
 /// The tile is A, and its start is B as well. The threads overwrite it once they have all waited.
 fn wgmma(program: &mut Program, rng: &mut Rng) {
     /// Core matrices are 128 bytes apart along K and 256 along M or N, in units of 16.
     const STRIDES: u64 = 8 << 16 | 16 << 32;
-    let (columns, ty) = (pick(rng, &[8, 16]), pick(rng, &["f16", "bf16"]));
-    let (a, transposes) = pick(rng, &[("%wide", "0, 0"), (WORDS, "0")]);
+    let (columns, ty) = (pick(rng, &[8, 16]), pick(rng, &["s8", "u8"]));
+    let a = pick(rng, &["%wide", WORDS]);
     emit!(
         program,
         "mov.u32 %a, arena; bfe.u32 %a, %a, 4, 14; cvt.u64.u32 %wide, %a;"
@@ -113,7 +121,7 @@ fn wgmma(program: &mut Program, rng: &mut Rng) {
     for remaining in (0..rng.u8(1..=3)).rev() {
         emit!(
             program,
-            "wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.{ty}.{ty} {sums}, {a}, %wide, %p, 1, 1, {transposes};"
+            "wgmma.mma_async.sync.aligned.m64n{columns}k32.s32.{ty}.{ty} {sums}, {a}, %wide, %p;"
         );
         if remaining == 0 || rng.bool() {
             emit!(program, "wgmma.commit_group.sync.aligned;");
@@ -123,6 +131,6 @@ fn wgmma(program: &mut Program, rng: &mut Rng) {
         emit!(program, "wgmma.wait_group.sync.aligned 1;");
     }
     emit!(program, "wgmma.wait_group.sync.aligned 0;");
-    program.keep_product("%sum0");
+    program.observe("%sum0");
     emit!(program, "{SYNC} st.shared.b32 [%c], %me;");
 }

@@ -8,6 +8,7 @@ mod matrices;
 mod messages;
 mod named;
 mod phases;
+mod products;
 mod reductions;
 mod registers;
 mod sequences;
@@ -61,6 +62,9 @@ pub const FAMILIES: &[Family] = &[
     family("bulk reductions", 1, [3, 1], reductions::generate),
     family("polling by vote", 1, [1, 64], votes::generate),
     family("matrix instructions", 1, [1, 128], matrices::generate),
+    family("`mma` products", 2, [1, 32], products::mma::generate),
+    family("`wmma` products", 2, [1, 32], products::wmma::generate),
+    family("`wgmma` products", 2, [1, 128], products::wgmma::generate),
     family("register counts", 1, [1, 256], registers::generate),
 ];
 

@@ -1,0 +1,178 @@
+//! A product on the registers of a whole warp: gathers its matrices, and scatters the result.
+
+use crate::limits::cost;
+use crate::ptx::alu::{Doubt, Float, Matrix, Round, Scalar};
+use crate::ptx::ir::{Accumulation, FragmentLayout, Operand, Product, Reg};
+use crate::rules::Rules;
+use crate::setup::{Point, ThreadId};
+use crate::state::World;
+use crate::value::Value;
+
+/// A read of memory that nothing wrote, as a thread remembers it.
+type UnwrittenRead = Option<(Point, Option<u64>)>;
+
+/// All of a product but its factors, which each instruction finds in its own way.
+pub(super) struct Operands<'a, C> {
+    pub lanes: &'a [ThreadId],
+    pub product: &'a Product,
+    /// Without these, the sums start at zero.
+    pub c: Option<&'a [C]>,
+    pub d: &'a [Reg],
+    /// Where unwritten elements of the factors came from.
+    pub unwritten_read: UnwrittenRead,
+}
+
+impl<C: Copy + Into<Operand>> Operands<'_, C> {
+    pub fn add_product(&self, rules: &mut Rules, a: &Matrix<f32>, b: &Matrix<f32>) {
+        let (product, world) = (self.product, &mut *rules.world);
+        if let Accumulation::Int(kind) = product.accumulation {
+            let mut sums = self.gather_sums(world, |bits| bits as i32);
+            sums.add_product(a, b, kind);
+            self.scatter(world, &sums, |it| Some(it.cast_unsigned().into()));
+        } else {
+            let mut sums = match product.c.scalar {
+                Scalar::Float(Float::F32) => {
+                    self.gather_sums(world, |it| f32::from_bits(it as u32))
+                }
+                scalar => self.gather_sums(world, |bits| scalar.single(bits)),
+            };
+            sums.add_product(a, b);
+            let encode =
+                |format: Float, it: f32| format.encode(it.into(), Round::NearestTiesToEven);
+            match product.d.scalar {
+                Scalar::Float(Float::F32) => self.scatter(world, &sums, |it| match it.is_nan() {
+                    true => encode(Float::F32, it),
+                    false => Some(it.to_bits().into()),
+                }),
+                _ => self.scatter(world, &sums, |it| encode(Float::F16, it)),
+            }
+        }
+        rules.observers.work += (product.d.rows * product.d.columns) as u64 / cost::SUMS_IN_STEP;
+    }
+
+    pub fn add_doubles(&self, world: &mut World, [a, b]: [&[Operand]; 2], round: Round) {
+        let a = gather(world, self.lanes, &self.product.a, a, f64::from_bits);
+        let b = gather(world, self.lanes, &self.product.b, b, f64::from_bits);
+        let mut sums = self.gather_sums(world, f64::from_bits);
+        sums.add_product(&a, &b, round);
+        self.scatter(world, &sums, |it| Float::F64.encode(it, round));
+    }
+
+    fn gather_sums<T>(&self, world: &World, decode: impl Fn(u64) -> T) -> Matrix<T>
+    where
+        T: Copy + Default + PartialEq,
+    {
+        let fragment = self.c.unwrap_or_default();
+        gather(world, self.lanes, &self.product.c, fragment, decode)
+    }
+
+    fn scatter<T>(&self, world: &mut World, sums: &Matrix<T>, encode: impl Fn(T) -> Option<u64>)
+    where
+        T: Copy + Default + PartialEq,
+    {
+        let layout = &self.product.d;
+        let element = |place: usize| match (sums.doubt(place), encode(sums.numbers[place])) {
+            (Doubt::None, bits) => Value::from(bits),
+            (Doubt::Uncomputed, _) => Value::UNCOMPUTED,
+            (Doubt::Unwritten, bits) => Value::known(bits.unwrap_or(0)).tainted(),
+        };
+        let is_packed = layout.per_register() > 1;
+        for (&lane, first) in self.lanes.iter().zip(layout.lanes) {
+            let context = &mut world.thread_mut(lane).context;
+            let places = self.d.iter().zip(&layout.registers);
+            if !is_packed && !sums.has_doubts() {
+                let numbers = &sums.numbers[first..];
+                places.for_each(|(&dst, &at)| context.set(dst, encode(numbers[at]).into()));
+                continue;
+            }
+            for (&dst, at) in places {
+                let mut value = element(first + at);
+                if is_packed {
+                    value = pack_halves([value, element(first + at + layout.step)]);
+                }
+                if value.is_unwritten() {
+                    context.unwritten_read = self.unwritten_read.or(context.unwritten_read);
+                }
+                context.set(dst, value);
+            }
+        }
+    }
+}
+
+/// A factor that is in registers.
+pub(super) fn factor(
+    world: &World,
+    lanes: &[ThreadId],
+    layout: &FragmentLayout,
+    fragment: &[Operand],
+) -> Matrix<f32> {
+    gather(world, lanes, layout, fragment, |it| {
+        layout.scalar.single(it)
+    })
+}
+
+/// `decode` gives the number in the low bits.
+fn gather<T: Copy + Default + PartialEq>(
+    world: &World,
+    lanes: &[ThreadId],
+    layout: &FragmentLayout,
+    fragment: &[impl Copy + Into<Operand>],
+    decode: impl Fn(u64) -> T,
+) -> Matrix<T> {
+    let mut matrix = Matrix::zeros(layout.rows, layout.columns);
+    let (width, count) = (usize::from(layout.scalar.bits()), layout.per_register());
+    for (&lane, first) in lanes.iter().zip(layout.lanes) {
+        let context = world.context(lane);
+        for (&operand, at) in fragment.iter().zip(&layout.registers) {
+            let value = context.get(operand.into());
+            let places = (0..count).map(|index| (index * width, first + at + index * layout.step));
+            match value.plain() {
+                Some(bits) if count == 1 => matrix.numbers[first + at] = decode(bits),
+                Some(bits) => {
+                    places.for_each(|(shift, place)| matrix.numbers[place] = decode(bits >> shift));
+                }
+                None => {
+                    let (bits, bytes) = (value.computed().unwrap_or(0), value.to_bytes());
+                    for (shift, place) in places {
+                        let own = &bytes[shift / 8..(shift + width).div_ceil(8)];
+                        matrix.numbers[place] = decode(bits >> shift);
+                        matrix.cast_doubt(place, doubt_of(Value::from_bytes(own.iter().copied())));
+                    }
+                }
+            }
+        }
+    }
+    matrix
+}
+
+pub(super) fn doubt_of(value: Value) -> Doubt {
+    match value.plain() {
+        Some(_) => Doubt::None,
+        None if value.is_unwritten() => Doubt::Unwritten,
+        None => Doubt::Uncomputed,
+    }
+}
+
+/// A register that holds the low 16 bits of each value.
+pub(super) fn pack_halves(halves: [Value; 2]) -> Value {
+    let [low, high] = halves.map(Value::to_bytes);
+    Value::from_bytes([low[0], low[1], high[0], high[1]])
+}
+
+/// The read that has brought unwritten memory to some lane's fragment.
+pub(super) fn unwritten_read(
+    world: &World,
+    lanes: &[ThreadId],
+    fragment: &[Operand],
+) -> UnwrittenRead {
+    (lanes.iter().map(|&lane| world.context(lane)))
+        .filter(|context| fragment.iter().any(|&it| context.get(it).is_unwritten()))
+        .find_map(|context| context.unwritten_read)
+}
+
+pub(super) fn leave_uncomputed(world: &mut World, lanes: &[ThreadId], dsts: &[Reg]) {
+    for &lane in lanes {
+        let context = &mut world.thread_mut(lane).context;
+        (dsts.iter()).for_each(|&dst| context.set(dst, Value::UNCOMPUTED));
+    }
+}
