@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use program::{Program, SYNC, arrive, repeat, until, wait_token, write};
-use txbarrier_machine::{Exploration, Module, Options, check};
+use txbarrier_machine::{Argument, Exploration, Module, Options, Residence, check};
 
 const RUNS: usize = 5;
 
@@ -67,6 +67,28 @@ fn in_software(threads: u32, phases: u32) -> Program {
         .thread(0, &[&write("t", 0)])
         .all(&[SYNC]);
     exchange(program, phases, &(arrive + &wait))
+}
+
+fn over_array(threads: u32, words: u32) -> Program {
+    let mut program = Program::new(256).blocks(threads / 256);
+    program.launch.arguments = vec![Argument::Buffer {
+        len: 4 * u64::from(words),
+        contents: Vec::new(),
+        residence: Residence::Device,
+    }];
+    program
+}
+
+/// Every thread reads every word.
+fn shared_reading(threads: u32, words: u32) -> Program {
+    let read = "mad.wide.u32 %w, %i, 4, %out; ld.global.u32 %v, [%w];";
+    over_array(threads, words).all(&[&repeat(words, &[read])])
+}
+
+/// Each thread adds one to a word of its own.
+fn word_each(threads: u32) -> Program {
+    let increment = "mad.wide.u32 %w, %t, 4, %out; ld.global.u32 %v, [%w]; add.u32 %v, %v, 1; st.global.u32 [%w], %v;";
+    over_array(threads, threads).all(&[increment])
 }
 
 fn measure(name: &str, program: &Program, exploration: Exploration) {
@@ -142,6 +164,26 @@ fn main() {
     once(
         "1,024 threads, 100 phases, software barrier",
         in_software(1024, 100),
+    );
+    exhaustive(
+        "512 threads read one array of 4 KiB",
+        shared_reading(512, 1 << 10),
+    );
+    exhaustive(
+        "5,120 threads read one array of 4 KiB",
+        shared_reading(5120, 1 << 10),
+    );
+    exhaustive(
+        "512 threads read one array of 40 KiB",
+        shared_reading(512, 10 << 10),
+    );
+    exhaustive(
+        "102,400 threads update 400 KiB, a word each",
+        word_each(100 << 10),
+    );
+    exhaustive(
+        "1,024,000 threads update 4,000 KiB, a word each",
+        word_each(1000 << 10),
     );
     let arithmetic =
         "mad.lo.u32 %v, %v, 33, %t; xor.b32 %x, %v, %i; shr.u32 %y, %x, 3; add.u32 %v, %v, %y;"

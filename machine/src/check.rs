@@ -9,9 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::observe::{Fault, FaultKey, Recorder, Violation};
 use crate::ptx::ir::Op;
 use crate::schedule::{Goal, Plan, Word};
-use crate::search::{Budget, Ending, Route, Search};
+use crate::search::{Budget, Ending, Route, Search, Until};
 use crate::setup::{Setup, refuse};
-use crate::state::{Context, Memory};
+use crate::state::{Context, Overlay};
 use crate::storage::Storage;
 use crate::wording::{Replayed, Words};
 use crate::{Exploration, Launch, LaunchError, Module, Options, Report, Rule, Schedule, limits};
@@ -33,17 +33,17 @@ pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Repo
 pub(crate) fn explore(
     setup: &Setup,
     options: &Options,
-) -> Result<(Report, Option<Memory>), LaunchError> {
+) -> Result<(Report, Option<Overlay>), LaunchError> {
     let kernels = [setup.kernel].into_iter().chain(setup.host_kernel);
     for function in kernels.map(|id| setup.module.function(id)) {
         if !Context::fits(
-            setup,
+            setup.shape.threads_at_choices(),
             function.registers as usize,
             function.frame_bytes as usize,
         ) {
             refuse!(
                 "the registers and stacks of {} threads need more than the machine's limit of {} MiB",
-                setup.shape.threads(),
+                setup.shape.threads_at_choices(),
                 limits::STACK_BYTES >> 20
             );
         }
@@ -124,6 +124,9 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
     let mut recordings = Recordings {
         setup,
         options,
+        faults: (search.findings.faults.iter().map(Fault::key))
+            .zip(search.routes.clone())
+            .collect(),
         made: FxHashMap::default(),
     };
     let (mut findings, mut timeline) = (Vec::new(), None);
@@ -148,7 +151,7 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
                 starved: None,
             },
         };
-        timeline = Some(words.events(&recordings.record(&plan).timeline));
+        timeline = Some(words.events(&recordings.record(&plan, Vec::new()).timeline));
     }
 
     let mut notes = words.omissions(&search.findings);
@@ -159,7 +162,9 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
         .filter(|_| findings.is_empty())
     {
         let named = results.each_ref().map(|(value, route)| {
-            let plan = Search::new(setup, options).write_down(route, false);
+            let plan = Search::new(setup, options)
+                .until(Until::End)
+                .write_down(route, false);
             (*value, Schedule(Word::Current(Goal::default(), plan)))
         });
         notes.push(words.different_results(*address, named));
@@ -178,7 +183,9 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
     let searched_all = is_complete && found.obstacle.is_none();
     Report {
         findings,
-        exhaustive: searched_all && !found.counts.keys().any(|&it| found.allows(it)),
+        exhaustive: searched_all
+            && setup.shape.grid_blocks() == setup.shape.grid.count()
+            && !found.counts.keys().any(|&it| found.allows(it)),
         searched_all,
         obstacle: (found.obstacle.as_ref())
             .map(|(obstacle, point)| words.obstacle(obstacle, *point)),
@@ -238,6 +245,7 @@ fn distinct<'s>(setup: &Setup, search: &'s Search) -> Vec<(&'s Fault, &'s Rc<Rou
 struct Recordings<'a> {
     setup: &'a Setup<'a>,
     options: &'a Options,
+    faults: Vec<(FaultKey, Rc<Route>)>,
     /// By route, and whether every step of it is written down.
     made: FxHashMap<(*const Route, bool), Rc<(Plan, Recorder)>>,
 }
@@ -256,15 +264,18 @@ impl Recordings<'_> {
     fn written(&mut self, route: &Rc<Route>, every_line: bool) -> Rc<(Plan, Recorder)> {
         let key = (Rc::as_ptr(route), every_line);
         if !self.made.contains_key(&key) {
-            let plan = Search::new(self.setup, self.options).write_down(route, every_line);
-            let recorder = self.record(&plan);
+            let on_route = self.faults.iter().filter(|it| Rc::ptr_eq(&it.1, route));
+            let wanted: Vec<_> = on_route.map(|it| it.0).collect();
+            let search = Search::new(self.setup, self.options).until(Until::Found(wanted.clone()));
+            let plan = search.write_down(route, every_line);
+            let recorder = self.record(&plan, wanted);
             self.made.insert(key, Rc::new((plan, recorder)));
         }
         self.made[&key].clone()
     }
 
-    fn record(&self, plan: &Plan) -> Recorder {
-        let mut search = Search::new(self.setup, self.options);
+    fn record(&self, plan: &Plan, wanted: Vec<FaultKey>) -> Recorder {
+        let mut search = Search::new(self.setup, self.options).until(Until::Found(wanted));
         search.observers.recorder = Some(Recorder::default());
         search.replay(&Route::Planned(plan.clone()));
         search.observers.recorder.unwrap_or_default()

@@ -15,11 +15,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod blocks;
 mod card;
 mod check;
 mod device;
 mod launch;
 mod limits;
+mod monitor;
 mod observe;
 mod options;
 mod order;
@@ -36,10 +38,12 @@ mod tensor_map;
 mod value;
 mod wording;
 
+pub use blocks::{Blocks, ParseBlocksError};
 pub use card::{Card, UnknownCard};
 pub use check::check;
 pub use device::{Allocation, Device, Marks, ModuleId};
 pub use launch::{Argument, Dim3, Launch, ParseDim3Error, Residence, TensorMap};
+pub use monitor::{Monitor, Progress};
 pub use options::{Exploration, Options};
 pub use ptx::{Kernel, Module, ParseError, UnknownKernel};
 pub use report::{

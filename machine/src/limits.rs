@@ -1,7 +1,16 @@
 //! What the machine refuses, and where it stops. The book states each of these.
 
-/// Threads in a launch.
-pub(crate) const THREADS: u64 = 16_384;
+/// The threads and the blocks that one launch runs.
+pub(crate) const THREADS: u64 = 1 << 28;
+pub(crate) const BLOCKS: u64 = 1 << 24;
+/// A grid's extent, as on every GPU.
+pub(crate) const GRID: crate::Dim3 = crate::Dim3 {
+    x: (1 << 31) - 1,
+    y: 65_535,
+    z: 65_535,
+};
+/// With this many threads under way, further clusters start only when none of those can move.
+pub(crate) const THREADS_AT_CHOICES: u64 = 16_384;
 /// Threads in a block, as on every GPU.
 pub(crate) const BLOCK_THREADS: u64 = 1_024;
 /// A block's extent in z.
@@ -11,14 +20,15 @@ pub(crate) const CONSTANT_BYTES: u64 = 64 << 10;
 /// The size of one buffer or variable. Bytes that nobody touches cost nothing.
 pub(crate) const OBJECT_BYTES: u64 = 1 << 36;
 /// Shared and global memory that one schedule touches.
-pub(crate) const TOUCHED_BYTES: usize = 32 << 20;
-/// The host memory that holds the registers and stacks of all threads.
-pub(crate) const STACK_BYTES: usize = 1 << 30;
+pub(crate) const TOUCHED_BYTES: u64 = 1 << 30;
+/// The host memory that holds the registers and stacks of the threads under way.
+pub(crate) const STACK_BYTES: u64 = 4 << 30;
 /// Nested calls.
 pub(crate) const CALL_DEPTH: usize = 256;
 /// Asynchronous operations in flight at once.
 pub(crate) const IN_FLIGHT: usize = 1 << 16;
-/// Work in one schedule. A plain instruction is one step; see [`cost`].
+/// Work in which no thread exits and no new memory is touched. A plain instruction is one step;
+/// see [`cost`].
 pub(crate) const STEPS: u64 = 500_000_000;
 /// The findings of one rule that are kept. The rest are counted.
 pub(crate) const FINDINGS_PER_RULE: usize = 1_000;
@@ -27,6 +37,8 @@ pub(crate) const FINDINGS_PER_RULE: usize = 1_000;
 pub(crate) const AUTO_WORK: u64 = 400_000_000;
 /// The work that `Exploration::Auto` then spends on a sample.
 pub(crate) const SAMPLE_WORK: u64 = 100_000_000;
+/// The work that it spends at most on running each kind of adversarial schedule once.
+pub(crate) const ADVERSARIAL_WORK: u64 = 1_000_000_000;
 /// The work that `Exploration::Exhaustive` spends.
 pub(crate) const EXHAUSTIVE_WORK: u64 = 10_000_000_000;
 

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use crate::{Card, Rule, Schedule};
+use crate::{Blocks, Card, Monitor, Rule, Schedule};
 
 /// How [`check`](crate::check) explores, and what it records.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,10 @@ pub struct Options {
     pub card: Card,
     /// The multiprocessors, which bound the blocks that run at once. If absent, the card's.
     pub sms: Option<NonZeroU32>,
+    /// The blocks to run, each with the rest of its cluster. If absent, all.
+    pub only_blocks: Option<Blocks>,
+    /// Follows the check, and can stop it.
+    pub monitor: Option<Monitor>,
 }
 
 /// Which schedules to run.

@@ -66,6 +66,8 @@ pub enum RemarkKind {
     LoneThread,
     /// Which blocks run at once.
     Residency,
+    /// Some blocks did not run.
+    BlocksLeftOut,
     /// The scheduler is fair.
     ForwardProgress,
     /// A polling loop that can tell how long it has waited.

@@ -218,7 +218,7 @@ impl Device {
         let (report, memory) = explore(&setup, options)?;
         drop(setup);
         for (address, bytes) in memory.iter().flat_map(|it| it.global_bytes()) {
-            self.storage.objects.write(address, bytes.as_ref());
+            self.storage.objects.write(address, bytes);
         }
         Ok(report)
     }

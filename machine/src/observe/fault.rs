@@ -400,6 +400,10 @@ pub(crate) enum Obstacle {
     StepLimit,
     MemoryLimit,
     InFlightLimit,
+    /// A thread polls global memory in vain, and some blocks did not run.
+    BlocksLeftOut,
+    /// By the monitor, with its reason.
+    Stopped(String),
 }
 
 /// Stops one agent for good. The others go on, so that their faults are found too.

@@ -1,8 +1,9 @@
 //! Vector clocks that share their storage.
 
-use std::cell::Cell;
-use std::rc::Rc;
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
 
+use super::sparse::{Lattice, Sparse};
 use crate::setup::Slot;
 
 /// A moment of one slot. Epochs start at 1.
@@ -12,10 +13,13 @@ pub(crate) struct Stamp {
     pub epoch: u32,
 }
 
-const CHUNK: usize = 32;
-type Chunk = Option<Rc<[u32; CHUNK]>>;
+/// The slots in a chunk, and the chunks in a group.
+const CHUNK: u32 = 32;
+const GROUP: u32 = 128;
+type Chunk = [u32; CHUNK as usize];
 
-/// The latest known epoch of each slot.
+/// The latest known epoch of each slot. It holds only the chunks of which it knows something, so
+/// the clocks of a block are as small in a large grid as in a small one.
 ///
 /// A join takes over the other side's storage wherever that side knows at least as much. So after
 /// a barrier all threads hold one pointer, and most later comparisons end at that pointer.
@@ -26,49 +30,46 @@ pub(super) struct Clock(Option<Rc<Version>>);
 /// barrier's clock is such a line, and its threads hold earlier versions of it.
 #[derive(Clone, Debug, Default)]
 struct Version {
-    chunks: Vec<Chunk>,
+    groups: Sparse<Sparse<Chunk>>,
     number: u64,
-    /// The number of the line's newest version.
-    line: Rc<Cell<u64>>,
+    line: Line,
+    /// Threads that share a version mostly go on to join the same other one, and then share the result.
+    last_join: RefCell<Option<Join>>,
+}
+
+/// The number of a line's newest version.
+type Line = Rc<Cell<u64>>;
+
+#[derive(Clone, Debug)]
+struct Join {
+    other: (Line, u64),
+    result: Weak<Version>,
 }
 
 impl Clock {
-    fn chunks(&self) -> &[Chunk] {
-        self.0.as_deref().map_or(&[], |it| &it.chunks)
-    }
-
-    fn chunk(&self, index: usize) -> &Chunk {
-        self.chunks().get(index).unwrap_or(&None)
-    }
-
-    fn chunk_mut(&mut self, index: usize) -> &mut Chunk {
-        let Version {
-            chunks,
-            number,
-            line,
-        } = Rc::make_mut(self.0.get_or_insert_default());
-        if line.get() != *number {
-            *line = Rc::default();
+    fn groups_mut(&mut self) -> &mut Sparse<Sparse<Chunk>> {
+        let version = Rc::make_mut(self.0.get_or_insert_default());
+        if version.line.get() != version.number {
+            version.line = Line::default();
         }
-        *number += 1;
-        line.set(*number);
-        chunks.resize(chunks.len().max(index + 1), None);
-        &mut chunks[index]
+        version.number += 1;
+        version.line.set(version.number);
+        *version.last_join.get_mut() = None;
+        &mut version.groups
     }
 
     #[inline]
-    pub fn covers(&self, stamp: Stamp) -> bool {
-        let slot = stamp.slot as usize;
-        self.chunk(slot / CHUNK)
-            .as_ref()
-            .is_some_and(|chunk| chunk[slot % CHUNK] >= stamp.epoch)
+    pub fn covers(&self, Stamp { slot, epoch }: Stamp) -> bool {
+        let chunk =
+            (self.0.as_ref()).and_then(|it| it.groups.get(slot / CHUNK / GROUP)?.get(slot / CHUNK));
+        chunk.is_some_and(|it| it[(slot % CHUNK) as usize] >= epoch)
     }
 
+    #[inline]
     pub fn raise(&mut self, stamp: Stamp) {
         if !self.covers(stamp) {
-            let slot = stamp.slot as usize;
-            let chunk = self.chunk_mut(slot / CHUNK).get_or_insert_default();
-            Rc::make_mut(chunk)[slot % CHUNK] = stamp.epoch;
+            let group = self.groups_mut().get_mut(stamp.slot / CHUNK / GROUP);
+            group.get_mut(stamp.slot / CHUNK)[(stamp.slot % CHUNK) as usize] = stamp.epoch;
         }
     }
 
@@ -76,59 +77,68 @@ impl Clock {
     pub fn join(&mut self, other: &Self) {
         match (&self.0, &other.0) {
             (_, None) => {}
+            (None, _) => self.clone_from(other),
             (Some(own), Some(theirs)) if Rc::ptr_eq(&own.line, &theirs.line) => {
                 if own.number < theirs.number {
                     self.clone_from(other);
                 }
             }
-            _ => self.join_chunks(other),
+            (Some(own), Some(theirs)) => match own.joined_with(theirs) {
+                Some(result) => self.0 = Some(result),
+                None => self.join_anew(theirs),
+            },
         }
-    }
-
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
     }
 
     pub fn includes(&self, other: &Self) -> bool {
-        let (own, theirs) = (self.chunks(), other.chunks());
-        // A clock never ends with an empty chunk.
-        self.is_same(other)
-            || own.len() >= theirs.len() && own.iter().zip(theirs).all(|(a, b)| includes(a, b))
+        match (&self.0, &other.0) {
+            (Some(own), Some(theirs)) if Rc::ptr_eq(&own.line, &theirs.line) => {
+                own.number >= theirs.number
+            }
+            (Some(own), Some(theirs)) => own.groups.includes(&theirs.groups),
+            (_, theirs) => theirs.is_none(),
+        }
     }
 
-    fn join_chunks(&mut self, other: &Self) {
-        if other.includes(self) {
-            self.clone_from(other);
-            return;
+    fn join_anew(&mut self, theirs: &Rc<Version>) {
+        let own = self.0.as_ref().expect("an empty clock takes the other");
+        let shared = (Rc::strong_count(own) > 1).then(|| own.clone());
+        if theirs.groups.includes(&own.groups) {
+            self.0 = Some(theirs.clone());
+        } else if !own.groups.includes(&theirs.groups) {
+            self.groups_mut().join(&theirs.groups);
         }
-        for (index, theirs) in other.chunks().iter().enumerate() {
-            if includes(self.chunk(index), theirs) {
-                continue;
-            }
-            let own = self.chunk_mut(index);
-            if includes(theirs, own) {
-                own.clone_from(theirs);
-            } else if let (Some(own), Some(theirs)) = (own, theirs) {
-                for (own, &theirs) in Rc::make_mut(own).iter_mut().zip(theirs.iter()) {
-                    *own = theirs.max(*own);
-                }
-            }
+        if let Some((before, after)) = shared.zip(self.0.as_ref()) {
+            before.last_join.replace(Some(Join {
+                other: (theirs.line.clone(), theirs.number),
+                result: Rc::downgrade(after),
+            }));
         }
     }
 }
 
-#[inline]
-fn includes(wide: &Chunk, narrow: &Chunk) -> bool {
-    match (wide, narrow) {
-        (_, None) => true,
-        (None, Some(_)) => false,
+impl Version {
+    #[inline]
+    fn joined_with(&self, other: &Self) -> Option<Rc<Self>> {
+        let last = self.last_join.borrow();
+        let Join {
+            other: (line, number),
+            result,
+        } = last.as_ref()?;
+        (Rc::ptr_eq(line, &other.line) && *number == other.number).then(|| result.upgrade())?
+    }
+}
+
+impl Lattice for Chunk {
+    #[inline]
+    fn includes(&self, other: &Self) -> bool {
         // A fold has no early exit, and so is vectorised.
-        (Some(wide), Some(narrow)) => {
-            Rc::ptr_eq(wide, narrow)
-                || wide
-                    .iter()
-                    .zip(narrow.iter())
-                    .fold(true, |all, (w, n)| all & (w >= n))
+        (self.iter().zip(other)).fold(true, |all, (own, theirs)| all & (own >= theirs))
+    }
+
+    fn join(&mut self, other: &Self) {
+        for (own, &theirs) in self.iter_mut().zip(other) {
+            *own = theirs.max(*own);
         }
     }
 }
@@ -151,11 +161,12 @@ mod tests {
         #[test]
         fn copies_that_grow_apart_are_still_joined_whole(
             steps in prop::collection::vec((0..3usize, 0..3usize, prop::option::of((0..70u32, 1..4u32))), 0..24),
+            spread in prop::sample::select(&[1, 5, 200, 5000]),
         ) {
             let (mut clocks, mut plain) = (<[Clock; 3]>::default(), [[0; 70]; 3]);
             for (to, from, raised) in steps {
                 if let Some((slot, epoch)) = raised {
-                    clocks[to].raise(Stamp { slot, epoch });
+                    clocks[to].raise(Stamp { slot: slot * spread, epoch });
                     plain[to][slot as usize] = epoch.max(plain[to][slot as usize]);
                 } else {
                     let other = clocks[from].clone();
@@ -165,7 +176,7 @@ mod tests {
             }
             for (clock, plain) in clocks.iter().zip(plain) {
                 for (slot, epoch) in (0..70).flat_map(|slot| (1..4).map(move |epoch| (slot, epoch))) {
-                    prop_assert_eq!(clock.covers(Stamp { slot, epoch }), plain[slot as usize] >= epoch);
+                    prop_assert_eq!(clock.covers(Stamp { slot: slot * spread, epoch }), plain[slot as usize] >= epoch);
                 }
             }
         }

@@ -39,10 +39,6 @@ impl Extents {
         found.map(|it| &it.1)
     }
 
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.0.as_ref().map(Rc::as_ptr) == other.0.as_ref().map(Rc::as_ptr)
-    }
-
     pub fn add(&mut self, extent: Extent, clock: &Clock) {
         if self.includes(extent, clock) {
             return;

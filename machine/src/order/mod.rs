@@ -10,6 +10,7 @@ mod fences;
 mod fingerprint;
 mod records;
 mod releases;
+mod sparse;
 mod view;
 
 pub(crate) use clock::Stamp;

@@ -65,10 +65,6 @@ impl Records {
         }
     }
 
-    pub fn has(&self, slot: Slot) -> bool {
-        self.position(slot).is_ok()
-    }
-
     #[inline]
     fn position(&self, slot: Slot) -> Result<usize, usize> {
         position_of(&self.0, slot, |it| it.stamp.slot)

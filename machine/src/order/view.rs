@@ -69,14 +69,6 @@ impl View {
         }
     }
 
-    /// Whether the two share their storage, and so are equal.
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.ordered.is_same(&other.ordered)
-            && self.misscoped.is_same(&other.misscoped)
-            && self.caused.is_same(&other.caused)
-            && self.extents.is_same(&other.extents)
-    }
-
     pub fn raise(&mut self, stamp: Stamp) {
         self.ordered.raise(stamp);
     }

@@ -267,7 +267,7 @@ fn could_pad(rules: &Rules, id: ThreadId, address: u64, value: Value, size: u8) 
     let memory = &rules.world.memory;
     let is_member = |start: u64| {
         let mut accesses = memory.conflicts(start..start + 1, Class::plain(Effect::Write));
-        accesses.any(|(_, it)| it.records.has(id))
+        accesses.any(|(_, it)| it.has(id))
             && !memory.read(&rules.setup.layout, start, 1).is_unwritten()
     };
     let follows_member = |at: u64| {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::{Rules, cluster, gather, mbarrier, named};
-use crate::observe::{Cause, Deadlock, Fault, Party, Violation, Waiters};
+use crate::observe::{Cause, Deadlock, Fault, Obstacle, Party, Violation, Waiters};
 use crate::ptx::ir::Op;
-use crate::setup::{Point, ThreadId, WARP, WARPGROUP};
+use crate::setup::{Point, ThreadId, WARP, WARPGROUP, owner};
 use crate::state::{Meeting, Status};
 
 /// What a thread reads again and again.
@@ -28,7 +28,7 @@ pub(super) fn report(rules: &mut Rules, loops: &Loops) {
             .filter(move |it| it.status == status)
             .map(|it| it.context.id)
     };
-    let is_waiting = |status| !matches!(status, Status::Exited | Status::Unadmitted);
+    let is_waiting = |status| !matches!(status, Status::Exited | Status::Unstarted);
     let mut waiting: Vec<_> = (rules.world.threads.iter())
         .filter(|it| is_waiting(it.status))
         .map(|it| {
@@ -42,9 +42,17 @@ pub(super) fn report(rules: &mut Rules, loops: &Loops) {
     waiting.sort_unstable();
     let groups = waiting.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
     let groups: Vec<_> = groups.map(|it| waiters(rules, it, loops)).collect();
-    let exited: Vec<_> = has_status(Status::Exited).collect();
+    let retired = 0..rules.world.threads.ids().start;
+    let exited: Vec<_> = retired.chain(has_status(Status::Exited)).collect();
+    let shape = &rules.setup.shape;
     let unadmitted =
-        (has_status(Status::Unadmitted).count() as u64 / rules.setup.shape.block.count()) as u32;
+        (shape.clusters() - rules.world.residency.started) * shape.cluster.count() as u32;
+    let awaits_others = |it: &Waiters| matches!(it.cause, Cause::Value(at) if owner(at).is_none());
+    if shape.grid_blocks() < shape.grid.count()
+        && let Some(waiters) = groups.iter().find(|it| awaits_others(it))
+    {
+        return (rules.findings).obstruct(Obstacle::BlocksLeftOut, Some(waiters.point));
+    }
 
     // Lanes that wait at a matrix instruction for others that have parted from them are no deadlock.
     let is_collective = |it: &&Waiters| {

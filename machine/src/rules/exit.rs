@@ -10,6 +10,7 @@ use crate::state::Status;
 pub(super) fn exit(rules: &mut Rules, id: ThreadId) {
     rules.emit_thread(id, Action::Exit);
     rules.world.changes += 1;
+    rules.world.exits += 1;
     rules.world.thread_mut(id).status = Status::Exited;
     let was_last = cluster::leave(rules, id);
 
@@ -34,15 +35,15 @@ pub(super) fn exit(rules: &mut Rules, id: ThreadId) {
         }
     }
     if was_last && !rules.setup.shape.is_host(index) {
-        rules.world.admit_cluster(rules.setup);
+        (rules.world.residency).end(rules.setup.shape.cluster_of(index));
     }
 }
 
 /// Reports the uses of a block's shared memory that its exit does not follow.
 pub(super) fn check_outside_uses(rules: &mut Rules) {
     let (shape, mut faults) = (&rules.setup.shape, Vec::new());
-    for (block, state) in (0..)
-        .zip(&rules.world.blocks)
+    for (block, state) in (rules.world.blocks.ids())
+        .zip(rules.world.blocks.iter())
         .filter(|it| it.1.running == 0)
     {
         for record in state.outside_uses.iter() {

@@ -71,7 +71,22 @@ impl Access {
         self.ranges[0].start
     }
 
-    fn of_thread(context: &Context, at: Location, bytes: u8, class: Class, is_poll: bool) -> Touch {
+    #[inline]
+    fn of_thread(
+        setup: &Setup,
+        context: &Context,
+        at: Location,
+        bytes: u8,
+        mut class: Class,
+        is_poll: bool,
+    ) -> Touch {
+        if let Some(strength) = &mut class.strong
+            && strength.scope >= Scope::Device
+            && owner(at.address).is_none()
+            && !setup.shape.is_host(context.block)
+        {
+            strength.block = None;
+        }
         let range = at.address..at.address + u64::from(bytes);
         Touch::Memory(Self {
             by: context.id..context.id + 1,
@@ -103,7 +118,7 @@ impl Footprint {
         let class = |effect, semantics: Option<Semantics>, scalar_bytes| Class {
             strong: semantics.map(|it| Strength {
                 scope: it.scope,
-                block: context.block,
+                block: Some(context.block),
                 scalar_bytes,
                 is_atomic: false,
             }),
@@ -121,13 +136,27 @@ impl Footprint {
                         class.proxy = Proxy::NonCoherent;
                     }
                     let at = locate(setup, context, &load.address, load.bytes().into())?;
-                    Access::of_thread(context, at, load.bytes(), class, class.strong.is_some())
+                    Access::of_thread(
+                        setup,
+                        context,
+                        at,
+                        load.bytes(),
+                        class,
+                        class.strong.is_some(),
+                    )
                 }
             }),
             Object::Store(store) => {
                 let class = class(Effect::Write, store.semantics, store.scalar_bytes);
                 let at = locate(setup, context, &store.address, store.bytes().into())?;
-                Some(Access::of_thread(context, at, store.bytes(), class, false))
+                Some(Access::of_thread(
+                    setup,
+                    context,
+                    at,
+                    store.bytes(),
+                    class,
+                    false,
+                ))
             }
             Object::Atomic(atomic) => Some(read_modify_write(setup, world, context, atomic)?),
             Object::Fragments(matrix) => {
@@ -259,7 +288,7 @@ fn read_modify_write(
     let class = Class {
         strong: Some(Strength {
             scope: atomic.semantics.scope,
-            block: context.block,
+            block: Some(context.block),
             scalar_bytes: atomic.scalar_bytes,
             is_atomic: true,
         }),
@@ -268,6 +297,7 @@ fn read_modify_write(
     let is_computed = old.iter().all(|it| it.computed().is_some());
     let is_poll = !is_blind && is_computed && new.is_none_or(|new| new == old);
     Ok(Access::of_thread(
+        setup,
         context,
         at,
         atomic.bytes(),
@@ -302,7 +332,7 @@ fn transfer_accesses(
                 Proxy::Async => Scope::Device,
                 _ => Scope::Cluster,
             },
-            block,
+            block: (transfer.proxy != Proxy::Async).then_some(block),
             scalar_bytes: reduction.bytes(),
             is_atomic: true,
         });

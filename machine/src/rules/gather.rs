@@ -70,9 +70,9 @@ pub(super) fn invited(
 /// The past of all the lanes together.
 pub(super) fn pool(rules: &mut Rules, lanes: &[ThreadId]) -> View {
     let mut pooled = View::default();
-    for &lane in lanes {
-        rules.world.thread_mut(lane).share(&mut pooled);
-    }
+    // Lanes mostly share one view, so it is copied only once they have all been joined.
+    (lanes.iter()).for_each(|&lane| pooled.join(&rules.world.thread(lane).view));
+    (lanes.iter()).for_each(|&lane| pooled.raise(rules.world.thread_mut(lane).tick()));
     pooled
 }
 

@@ -204,9 +204,13 @@ fn pending(rules: &Rules, block: BlockId, id: u32) -> u32 {
     let needed = match arrivals.iter().find_map(|it| it.threads) {
         Some(threads) => threads / WARP,
         None if state.running as usize == threads.len() => state.running.div_ceil(WARP),
-        None => rules.world.threads[threads.start as usize..threads.end as usize]
-            .chunks(WARP as usize)
-            .filter(|lanes| lanes.iter().any(|it| it.status != Status::Exited))
+        None => (threads.step_by(WARP as usize))
+            .map(|first| rules.setup.shape.group_of(first, WARP))
+            .filter(|lanes| {
+                lanes
+                    .clone()
+                    .any(|it| rules.world.thread(it).status != Status::Exited)
+            })
             .count() as u32,
     };
     needed.saturating_sub(arrivals.len() as u32) * WARP

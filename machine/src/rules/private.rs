@@ -303,7 +303,7 @@ fn special(context: &mut Context, setup: &Setup, register: Special) -> u64 {
         })
     };
     let thread = shape.index_of(context.id);
-    let block = || shape.grid.unflatten(context.block);
+    let block = || shape.grid.unflatten(shape.index_in_grid(context.block));
     match register {
         Special::Tid(axis) => along(shape.block.unflatten(thread), axis),
         Special::Ntid(axis) => along(shape.block, axis),

@@ -10,14 +10,14 @@ use crate::Rule;
 use crate::observe::{Fault, Outcome, Party, Race, Violation};
 use crate::order::{Extent, Knowledge, Origin, Record, Stamp};
 use crate::ptx::ir::{Proxy, Scope};
-use crate::setup::{BlockId, Counter, Setup, WARP, WARPGROUP, owner};
-use crate::state::{Block, Class, Effect, MbarrierState, Memory, Performer, World};
+use crate::setup::{BlockId, Counter, Setup, ThreadId, WARP, WARPGROUP, owner};
+use crate::state::{Block, Class, Effect, MbarrierState, Memory, Performer, Thread, Window, World};
 
 /// The parts of a world that an access is judged against and recorded in.
 pub(super) struct Judge<'a> {
     setup: &'a Setup<'a>,
     memory: &'a mut Memory,
-    blocks: &'a mut [Rc<Block>],
+    blocks: &'a mut Window<Rc<Block>>,
     mbarriers: &'a BTreeMap<u64, Rc<MbarrierState>>,
     faults: Vec<Fault>,
     heeds_observers: &'a mut bool,
@@ -27,7 +27,7 @@ pub(super) struct Judge<'a> {
 #[inline]
 pub(super) fn with_judge<T>(
     rules: &mut Rules,
-    judge: impl FnOnce(&mut Judge, &[Rc<crate::state::Thread>]) -> T,
+    judge: impl FnOnce(&mut Judge, &Window<Rc<Thread>>) -> T,
 ) -> T {
     let World {
         threads,
@@ -72,16 +72,25 @@ impl Judge<'_> {
         }
         let records = origins.iter().map(|it| it.record);
         let mut races: Vec<(Race, &Origin, Record)> = Vec::new();
-        let ranges = &access.ranges;
+        let (ranges, thread) = (&access.ranges, origins[0].record.thread);
         self.memory
-            .record(&setup.layout, ranges, class, records, |address, earlier| {
-                let strength = Strengths::of(setup, earlier.class, access);
-                if strength == Strengths::Atomic {
+            .record(ranges, class, records, |address, earlier| {
+                let strength_with =
+                    |block| Strengths::of(setup, (earlier.class, block), (access, thread));
+                if strength_with(earlier.class.strong.and_then(|it| it.block)) == Strengths::Atomic
+                {
                     return;
                 }
-                for (origin, &record) in (origins.iter())
-                    .flat_map(|it| earlier.records.iter().map(move |record| (it, record)))
+                for (origin, record) in (origins.iter())
+                    .flat_map(|it| earlier.records().map(move |record| (it, record)))
                 {
+                    let strength = match earlier.class.strong {
+                        Some(_) => strength_with(Some(setup.shape.block_of(record.thread))),
+                        None => Strengths::Weak,
+                    };
+                    if strength == Strengths::Atomic {
+                        continue;
+                    }
                     let pair = Pair {
                         origin,
                         owner,
@@ -185,13 +194,23 @@ enum Strengths {
 }
 
 impl Strengths {
+    /// The earlier one is by a thread of `block`, or else of the farthest block of the grid.
     #[inline]
-    fn of(setup: &Setup, earlier: Class, access: &Access) -> Self {
+    fn of(
+        setup: &Setup,
+        (earlier, block): (Class, Option<BlockId>),
+        (access, thread): (&Access, ThreadId),
+    ) -> Self {
         let later = access.class;
         let Some((a, b)) = earlier.strong.zip(later.strong) else {
             return Self::Weak;
         };
-        let distance = setup.shape.distance(a.block, b.block);
+        let here = b.block.unwrap_or_else(|| setup.shape.block_of(thread));
+        let distance = match block {
+            Some(there) => setup.shape.distance(there, here),
+            None if setup.shape.is_host(here) => Scope::System,
+            None => Scope::Device,
+        };
         let has_update = earlier.effect != Effect::Write || later.effect != Effect::Write;
         if earlier.proxy != later.proxy {
             Self::Weak

@@ -14,8 +14,8 @@ use super::{Gate, Search};
 use crate::observe::{Pending, Update};
 use crate::order::{Digest, Fingerprint, Origin, Records, Stamp};
 use crate::rules::{Access, BarrierOperation, Footprint, Taken, Touch};
-use crate::setup::{BlockId, Setup};
-use crate::state::{Actor, Awaited, Effect, MbarrierState, World};
+use crate::setup::{BlockId, Setup, shared_address};
+use crate::state::{Accesses, Actor, Awaited, Effect, MbarrierState, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Object {
@@ -112,6 +112,14 @@ struct PoolAudit {
     requests: Records,
     /// Those that a warp has followed which then gave up registers.
     repaid: Records,
+}
+
+impl Audit {
+    /// Drops what it holds of the blocks before `first`.
+    pub fn forget_before(&mut self, first: BlockId) {
+        self.phases = self.phases.split_off(&shared_address(first, 0));
+        self.pools = self.pools.split_off(&first);
+    }
 }
 
 impl Fingerprint for Audit {
@@ -256,7 +264,7 @@ fn note_overwritten(learnt: &mut Learnt, world: &World, access: &Access) {
 
 /// Two strong accesses commute if both read, or if both accumulate in the same way.
 fn check_access(search: &mut Search, world: &World, origin: &Origin, access: &Access) {
-    let (class, mut last) = (access.class, None);
+    let (class, mut last) = (access.class, None::<Accesses>);
     for range in &access.ranges {
         let is_open = |word| !matches!(&search.gate, Gate::Contended(it) if it.0.contains(&Object::Word(word)));
         let conflicts = world.memory.conflicts(range.clone(), class);
@@ -266,8 +274,8 @@ fn check_access(search: &mut Search, world: &World, origin: &Origin, access: &Ac
             !(matches!(class.effect, Effect::Accumulate(_)) && class.effect == earlier.class.effect)
         })
         // Words that share a history need one look, and one of them makes both steps choices.
-        .filter(|(_, earlier)| last.replace(std::ptr::from_ref(*earlier)) != Some(*earlier))
-        .filter(|(_, earlier)| !earlier.records.iter().all(|it| origin.follows(it.stamp)))
+        .filter(|(_, earlier)| !last.replace(*earlier).is_some_and(|it| it.is_same(earlier)))
+        .filter(|(_, earlier)| !earlier.records().all(|it| origin.follows(it.stamp)))
         .map(|(word, _)| Object::Word(word))
         .collect();
         search.learnt.discovered.extend(dependent);

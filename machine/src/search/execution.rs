@@ -3,12 +3,13 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::Hasher as _;
 
+use super::admission::Pace;
 use super::dependence::Audit;
 use super::polls::{Polls, foremost};
 use crate::order::{Digest, Fingerprint, Hasher, Stamps};
 use crate::rules::{Loops, Polled};
 use crate::setup::{Setup, ThreadId};
-use crate::state::{Actor, AsyncId, World};
+use crate::state::{Actor, AsyncId, Window, World};
 
 /// What a thread waits for from the scheduler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,14 +30,15 @@ pub(super) struct Execution {
     pub world: World,
     /// Who can run without a choice.
     pub queue: VecDeque<Actor>,
-    pub turns: Vec<Turn>,
+    pub turns: Window<Turn>,
     pub poised_operations: BTreeSet<AsyncId>,
     /// Who has stopped at a choice since the search last looked.
     pub newly_poised: Vec<Actor>,
     pub polls: Polls,
     pub audit: Audit,
-    /// The work so far, against the limit.
+    /// The work so far.
     pub work: u64,
+    pub pace: Pace,
     /// The steps since the world last changed, and its count of changes then.
     pub idle: (u64, u64),
     /// Whether anything has moved since the spinning threads were set aside.
@@ -50,20 +52,30 @@ impl Execution {
         let mut run = Self {
             world: World::new(setup),
             queue: VecDeque::new(),
-            turns: vec![Turn::None; setup.shape.threads() as usize],
+            turns: Window::default(),
             poised_operations: BTreeSet::new(),
             newly_poised: Vec::new(),
-            polls: Polls::new(setup),
+            polls: Polls::default(),
             audit: Audit::default(),
             work: 0,
+            pace: Pace::default(),
             idle: (0, 0),
             has_moved: false,
             spinners: BTreeSet::new(),
         };
-        for actor in std::mem::take(&mut run.world.woken) {
-            run.enqueue(actor);
-        }
+        run.follow_world();
         run
+    }
+
+    /// Takes in the threads that have just started, and lets go of those that the world has.
+    pub fn follow_world(&mut self) {
+        let threads = self.world.threads.ids();
+        self.turns.slide_to(threads.clone(), |_| Turn::None);
+        self.polls.threads.slide_to(threads, |_| None);
+        self.audit.forget_before(self.world.blocks.ids().start);
+        for actor in std::mem::take(&mut self.world.woken) {
+            self.enqueue(actor);
+        }
     }
 
     #[inline]
@@ -86,13 +98,13 @@ impl Execution {
 
     pub fn is_poised(&self, actor: Actor) -> bool {
         match actor {
-            Actor::Thread(id) => self.turns[id as usize] == Turn::Poised,
+            Actor::Thread(id) => self.turns.get(id) == Some(&Turn::Poised),
             Actor::Async(id) => self.poised_operations.contains(&id),
         }
     }
 
     pub fn threads_with(&self, is_wanted: impl Fn(Turn) -> bool) -> impl Iterator<Item = ThreadId> {
-        let turns = (0..).zip(&self.turns);
+        let turns = self.turns.ids().zip(self.turns.iter());
         turns
             .filter(move |(_, turn)| is_wanted(**turn))
             .map(|it| it.0)
@@ -115,15 +127,19 @@ impl Execution {
 
     /// Who goes round a loop, once nothing can move any more.
     pub fn loops(&self) -> Loops {
-        let is_spinning = self.turns.contains(&Turn::Spinning);
-        let looping = (0..).zip(&self.turns).filter_map(|(id, &turn)| match turn {
-            Turn::Asleep(polled) => Some((id, Some(polled))),
-            _ if is_spinning && self.spinners.contains(&id) => {
-                let polled = self.polls.of(id).iter().map(|it| it.polled);
-                Some((id, foremost(polled)))
-            }
-            _ => None,
-        });
+        let is_spinning = self.turns.iter().any(|it| *it == Turn::Spinning);
+        let looping =
+            self.turns
+                .ids()
+                .zip(self.turns.iter())
+                .filter_map(|(id, &turn)| match turn {
+                    Turn::Asleep(polled) => Some((id, Some(polled))),
+                    _ if is_spinning && self.spinners.contains(&id) => {
+                        let polled = self.polls.of(id).iter().map(|it| it.polled);
+                        Some((id, foremost(polled)))
+                    }
+                    _ => None,
+                });
         looping.collect()
     }
 
@@ -152,13 +168,14 @@ impl Execution {
             newly_poised: _,
             // These decide only when the scheduler looks at something.
             work: _,
+            pace: _,
             idle: _,
             has_moved: _,
             // This only words a deadlock.
             spinners: _,
         } = self;
         world.digest(setup, heeds_observers, into);
-        into.put(turns);
+        turns.iter().for_each(|it| into.put(it));
         polls.digest(setup, world, into);
         audit.digest(into);
     }

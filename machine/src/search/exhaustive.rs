@@ -48,6 +48,7 @@ pub(super) fn explore(search: &mut Search, budget: Budget) -> bool {
             path: Vec::new(),
             graph: Graph::default(),
             held: 0,
+            is_too_wide: false,
             anticipated: BTreeSet::new(),
         };
         let is_complete = pass.run();
@@ -91,6 +92,8 @@ struct Pass<'p, 'a> {
     graph: Graph,
     /// The weight of the path.
     held: u64,
+    /// Whether a state has had too many threads at once to be searched.
+    is_too_wide: bool,
     /// The scalars whose polls the fingerprints have anticipated.
     anticipated: BTreeSet<u64>,
 }
@@ -103,7 +106,7 @@ impl Pass<'_, '_> {
         let mut run = Execution::new(self.search.setup);
         self.search.settle(&mut run);
         self.enter(run);
-        while !self.search.must_stop() {
+        while !self.search.must_stop() && !self.is_too_wide {
             let Some(frame) = self.path.last_mut() else {
                 return self.check_livelocks();
             };
@@ -145,6 +148,11 @@ impl Pass<'_, '_> {
         if moves.is_empty() {
             self.graph.ends.extend(from.map(|(node, _)| node));
             search.schedules += 1;
+            return;
+        }
+        // The threads that have been put off would have had choices too.
+        if run.world.residency.has_admitted(search.setup) {
+            self.is_too_wide = true;
             return;
         }
         let mut future = run.clone();

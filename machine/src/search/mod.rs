@@ -4,6 +4,7 @@
 //! where the search's gate says that the order is a choice. `dependence` finds out where it must
 //! be, and `polling` folds the turns of a loop that only waits. `reference` uses none of that.
 
+mod admission;
 mod dependence;
 mod drift;
 mod execution;
@@ -28,12 +29,12 @@ pub(crate) use results::Results;
 
 use self::dependence::Contention;
 use self::polling::Rehearsals;
-use crate::Options;
-use crate::observe::{Findings, Observers};
+use crate::observe::{FaultKey, Findings, Observers};
 use crate::rules::Rules;
 use crate::schedule::{Move, Plan};
 use crate::setup::{Setup, ThreadId};
 use crate::state::World;
+use crate::{Monitor, Options, limits};
 
 /// Which steps wait for the search to pick them. The others are taken as they come.
 #[derive(Clone, Debug)]
@@ -55,6 +56,17 @@ pub(crate) enum Route {
     Planned(Plan),
 }
 
+/// What ends a search, other than its own end or a limit.
+pub(crate) enum Until {
+    End,
+    Stopped(Monitor),
+    /// It runs a schedule again for these faults, and has no use for a long rest.
+    Found(Vec<FaultKey>),
+}
+
+/// The work between two looks at that.
+const LOOK_INTERVAL: u64 = 1 << 22;
+
 pub(crate) struct Search<'a> {
     setup: &'a Setup<'a>,
     pub findings: Findings,
@@ -64,6 +76,8 @@ pub(crate) struct Search<'a> {
     pub routes: Vec<Rc<Route>>,
     pub schedules: u64,
 
+    until: Until,
+    next_look: u64,
     gate: Gate,
     /// What the running pass has found out about order.
     learnt: dependence::Learnt,
@@ -84,6 +98,8 @@ impl<'a> Search<'a> {
             results: Results::new(options.outcomes),
             routes: Vec::new(),
             schedules: 0,
+            until: options.monitor.clone().map_or(Until::End, Until::Stopped),
+            next_look: LOOK_INTERVAL,
             gate: Gate::None,
             learnt: dependence::Learnt::default(),
             rehearsals: Rehearsals::new(setup),
@@ -93,17 +109,23 @@ impl<'a> Search<'a> {
         }
     }
 
+    pub fn until(self, until: Until) -> Self {
+        Self { until, ..self }
+    }
+
     /// Covers every schedule and says so, or else adds a sample to what the search did cover.
     pub fn cover_or_sample(&mut self, budget: Budget) -> bool {
-        /// One of each adversarial kind, however long a schedule is.
-        const FEWEST: u32 = 6;
+        /// One of each adversarial kind.
+        const ADVERSARIAL: u32 = 6;
         const MOST: u32 = 256;
         if exhaustive::explore(self, budget) {
             return true;
         }
-        let budget = self.observers.work + crate::limits::SAMPLE_WORK;
-        sample::explore(self, 0, |done, work| {
-            done < FEWEST || done < MOST && work < budget
+        let start = self.observers.work;
+        sample::explore(self, 0, |done, work| match done {
+            0 => true,
+            ..ADVERSARIAL => work - start < limits::ADVERSARIAL_WORK,
+            _ => done < MOST && work - start < limits::SAMPLE_WORK,
         });
         false
     }

@@ -247,7 +247,7 @@ pub(super) fn make_skipped_polls(setup: &Setup, run: &mut Execution) -> bool {
         let is_made = |access: &Access| {
             access.ranges[0].clone().all(|byte| {
                 let mut earlier = world.memory.conflicts(byte..byte + 1, class);
-                earlier.any(|(_, it)| it.class == access.class && it.records.has(id))
+                earlier.any(|(_, it)| it.class == access.class && it.has(id))
             })
         };
         Footprint::of_thread(setup, world, world.context(id), Default::default())
@@ -383,7 +383,7 @@ pub(super) fn wake_watchers(setup: &Setup, run: &mut Execution, step: &Footprint
         let near = (start & !(WIDEST - 1), 0)..(end, 0);
         let changed: SmallVec<[_; 1]> = run.polls.watchers.extract_if(near, has_changed).collect();
         for id in changed.into_iter().flat_map(|(_, (_, sleepers))| sleepers) {
-            if matches!(run.turns[id as usize], Turn::Asleep(_)) {
+            if matches!(run.turns.get(id), Some(Turn::Asleep(_))) {
                 run.enqueue(Actor::Thread(id));
             }
         }
@@ -405,7 +405,7 @@ pub(super) fn wake_watchers(setup: &Setup, run: &mut Execution, step: &Footprint
 /// is exact as long as no write ends the scalar's release sequence.
 pub(super) fn anticipate(search: &Search, run: &mut Execution, scalars: &mut BTreeSet<u64>) {
     let setup = search.setup;
-    for id in 0..setup.shape.threads() {
+    for id in run.turns.ids() {
         let context = run.world.context(id);
         if matches!(run.turns[id as usize], Turn::Poised | Turn::Asleep(_))
             && let Object::Load(load) = setup.effects(context.point.pc).object

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::order::{Digest, Hasher};
 use crate::rules::{BarrierOperation, Footprint, Polled, Touch};
 use crate::setup::{Point, Setup, ThreadId};
-use crate::state::World;
+use crate::state::{Window, World};
 
 /// A read that changed nothing.
 #[derive(Clone, Copy, Debug)]
@@ -35,21 +35,14 @@ pub(super) struct Poller {
 }
 
 /// What the threads of one schedule are polling.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Polls {
-    pub threads: Vec<Option<Rc<Poller>>>,
+    pub threads: Window<Option<Rc<Poller>>>,
     /// By address and size, or none for an mbarrier: what was seen there, and who sleeps on it.
     pub watchers: BTreeMap<(u64, u8), (u64, Vec<ThreadId>)>,
 }
 
 impl Polls {
-    pub fn new(setup: &Setup) -> Self {
-        Self {
-            threads: vec![None; setup.shape.threads() as usize],
-            watchers: BTreeMap::new(),
-        }
-    }
-
     pub fn of(&self, id: ThreadId) -> &[Poll] {
         self.threads[id as usize]
             .as_ref()
@@ -84,8 +77,8 @@ impl Polls {
             watchers: _,
         } = self;
         let idle = Poller::default();
-        for (id, poller) in (0..)
-            .zip(threads)
+        for (id, poller) in (threads.ids())
+            .zip(threads.iter())
             .filter(|it| world.thread(it.0).is_running())
         {
             let Poller {

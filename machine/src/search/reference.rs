@@ -105,7 +105,7 @@ impl Walk {
         }
         // No path leads on from here.
         if search.rules(&mut world).conclude(&returns.loops) {
-            search.results.note(search.setup, world.memory);
+            search.results.note(search.setup, world.memory.overlay);
         }
         search.schedules += u64::from(steps.is_empty());
         self.file(search);
@@ -117,6 +117,9 @@ impl Walk {
         let mut steps = Vec::new();
         // An exit can wake a thread that has been passed over, and then all are looked at again.
         loop {
+            while world.residency.has_admitted(search.setup) {
+                world.start_next_cluster(search.setup);
+            }
             world.woken.clear();
             steps.clear();
             let operations = world
@@ -125,10 +128,7 @@ impl Walk {
                 .copied()
                 .filter(|&it| world.can_land(it));
             let operations: Vec<_> = operations.map(Actor::Async).collect();
-            for actor in (0..search.setup.shape.threads())
-                .map(Actor::Thread)
-                .chain(operations)
-            {
+            for actor in (world.threads.ids()).map(Actor::Thread).chain(operations) {
                 if matches!(actor, Actor::Thread(id) if world.thread(id).status != Status::Running)
                 {
                     continue;
@@ -139,7 +139,7 @@ impl Walk {
                     Next::Busy => self.is_complete = false,
                 }
             }
-            if world.woken.is_empty() {
+            if world.woken.is_empty() && !world.residency.has_admitted(search.setup) {
                 break;
             }
         }
@@ -164,7 +164,7 @@ impl Walk {
 
 /// Whether every thread is exactly where it was, given that nothing else has changed.
 fn is_same(a: &World, b: &World) -> bool {
-    let mut threads = a.threads.iter().zip(&b.threads);
+    let mut threads = a.threads.iter().zip(b.threads.iter());
     a.changes == b.changes
         && threads.all(|(a, b)| {
             (a.status, a.cluster_phase) == (b.status, b.cluster_phase)

@@ -77,14 +77,8 @@ impl Search<'_> {
     }
 
     fn can_move(&self, run: &Execution, actor: Actor) -> bool {
-        let is_set_aside = |id| {
-            matches!(
-                run.turns.get(id as usize),
-                Some(Turn::Asleep(_) | Turn::Spinning)
-            )
-        };
+        let is_set_aside = |id| matches!(run.turns.get(id), Some(Turn::Asleep(_) | Turn::Spinning));
         match actor {
-            Actor::Thread(id) if id as usize >= run.turns.len() => false,
             Actor::Thread(id) if is_set_aside(id) => matches!(self.gate, Gate::Lines(_)),
             _ => run.is_poised(actor),
         }

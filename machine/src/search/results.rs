@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 use super::Route;
 use crate::limits;
 use crate::setup::Setup;
-use crate::state::Memory;
+use crate::state::Overlay;
+use crate::value::Byte;
 
 pub(crate) struct Results {
     /// The contents of the buffer arguments, if they are wanted.
     pub outcomes: Option<BTreeSet<Vec<Vec<u8>>>>,
     /// The first word of global memory that two schedules left different, with each one's value.
     pub difference: Option<(u64, [(u64, Route); 2])>,
-    first: Option<(Memory, Route)>,
+    first: Option<(Overlay, Route)>,
     /// That of the running schedule, until it is filed.
-    latest: Option<Memory>,
+    latest: Option<Overlay>,
 }
 
 impl Results {
@@ -28,16 +29,16 @@ impl Results {
     }
 
     /// The memory of the first schedule that ended.
-    pub fn take_first(&mut self) -> Option<Memory> {
+    pub fn take_first(&mut self) -> Option<Overlay> {
         self.first.take().map(|it| it.0)
     }
 
-    pub(super) fn note(&mut self, setup: &Setup, memory: Memory) {
+    pub(super) fn note(&mut self, setup: &Setup, memory: Overlay) {
         let layout = &setup.layout;
         if let Some(outcomes) = &mut self.outcomes {
             let contents = layout.buffers.iter().map(|&(address, len)| {
-                let bytes =
-                    memory.read_bytes(layout, address, len.min(limits::TOUCHED_BYTES as u64));
+                let mut bytes = vec![Byte::ZERO; len.min(limits::TOUCHED_BYTES) as usize];
+                memory.read_into(layout, address, &mut bytes);
                 bytes
                     .into_iter()
                     .map(|it| it.computed().unwrap_or(0))
@@ -57,7 +58,7 @@ impl Results {
             return;
         };
         if let Some(address) = first.first_difference(&latest, &setup.layout) {
-            let word = |it: &Memory| it.read(&setup.layout, address, 4).computed().unwrap_or(0);
+            let word = |it: &Overlay| it.read(&setup.layout, address, 4).computed().unwrap_or(0);
             let both = [(word(first), first_route.clone()), (word(&latest), route())];
             self.difference = Some((address, both));
         }

@@ -91,7 +91,7 @@ impl Policy {
 
     /// When an actor that can move `now` gets to.
     fn turn(&mut self, now: u64, actor: Actor, run: &Execution) -> u64 {
-        let threads = run.turns.len() as u64;
+        let threads = self.horizon / 256;
         let Actor::Thread(id) = actor else {
             return now
                 + match self.lands_first {
@@ -137,7 +137,7 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
     let mut queue = BinaryHeap::new();
     let mut now = 0;
     while !search.is_exhausted {
-        if spin::is_suspected(search.setup, run) {
+        if spin::is_suspected(run) {
             spin::look_for_cycle(search, run, spin::Among::All);
             search.settle(run);
         }
@@ -145,6 +145,7 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
         queue.extend(
             poised
                 .drain(..)
+                .filter(|it| !matches!(*it, Actor::Thread(id) if run.turns.get(id).is_none()))
                 .map(|it| Reverse((policy.turn(now, it, run), it))),
         );
         run.newly_poised = poised;

@@ -1,14 +1,16 @@
 //! Runs actors up to their next choice, and makes the moves that a search picks.
 
+use std::ops::ControlFlow;
+
 use super::execution::{Execution, Turn};
 use super::polling;
-use super::{Gate, Search, dependence, spin, timeouts};
-use crate::limits;
+use super::{Gate, LOOK_INTERVAL, Search, Until, dependence, spin, timeouts};
 use crate::observe::Obstacle;
 use crate::rules::{Footprint, Next, Taken, Touch, Variant};
 use crate::schedule::Move;
 use crate::setup::WARP;
 use crate::state::{Actor, Queue, Status};
+use crate::{Progress, limits};
 
 /// The work that a thread does before the others get their turn.
 const SLICE: u64 = 1 << 16;
@@ -24,13 +26,15 @@ impl Search<'_> {
     /// Runs everything that needs no choice, unless the search learns that it must start again.
     pub(super) fn settle(&mut self, run: &mut Execution) {
         while !self.must_stop() {
-            if spin::is_suspected(self.setup, run) {
+            self.start_if_overdue(run);
+            if spin::is_suspected(run) {
                 spin::look_for_cycle(self, run, spin::Among::Queued);
             }
-            let Some(actor) = run.queue.pop_front() else {
-                break;
-            };
-            self.run(run, actor, None, Stride::Slice);
+            match run.queue.pop_front() {
+                Some(actor) => self.run(run, actor, None, Stride::Slice),
+                None if self.start_if_room(run) => {}
+                None => break,
+            }
         }
     }
 
@@ -71,7 +75,9 @@ impl Search<'_> {
     /// When nothing else can move, lets a thread go on that was set aside. Says whether one did.
     pub(super) fn let_time_pass(&mut self, run: &mut Execution) -> bool {
         let spinning: Vec<_> = run.threads_with(|it| it == Turn::Spinning).collect();
-        if std::mem::take(&mut run.has_moved) && !spinning.is_empty() {
+        if self.start_as_many_again(run) {
+            run.has_moved = true;
+        } else if std::mem::take(&mut run.has_moved) && !spinning.is_empty() {
             spinning
                 .into_iter()
                 .for_each(|id| run.enqueue(Actor::Thread(id)));
@@ -93,7 +99,7 @@ impl Search<'_> {
         let world = &mut run.world;
         if self.rules(world).conclude(&loops) {
             self.results
-                .note(self.setup, std::mem::take(&mut world.memory));
+                .note(self.setup, std::mem::take(&mut world.memory.overlay));
         }
     }
 
@@ -218,8 +224,12 @@ impl Search<'_> {
         self.setup.line(run.world.point(actor))
     }
 
-    pub(super) fn check_limits(&mut self, run: &Execution, actor: Actor) {
-        let obstacle = if run.work > limits::STEPS {
+    #[inline]
+    pub(super) fn check_limits(&mut self, run: &mut Execution, actor: Actor) {
+        if self.observers.work >= self.next_look {
+            self.look_up(run);
+        }
+        let obstacle = if run.stalled_for() > limits::STEPS {
             Obstacle::StepLimit
         } else if run.world.memory.touched_bytes() > limits::TOUCHED_BYTES {
             Obstacle::MemoryLimit
@@ -231,5 +241,33 @@ impl Search<'_> {
         let point = matches!(actor, Actor::Thread(_)).then(|| run.world.point(actor));
         self.findings.obstruct(obstacle, point);
         self.is_exhausted = true;
+    }
+
+    /// Now and then, asks whether a long search should go on.
+    #[cold]
+    fn look_up(&mut self, run: &Execution) {
+        self.next_look = self.observers.work + LOOK_INTERVAL;
+        match &self.until {
+            Until::End => {}
+            Until::Found(wanted) => {
+                self.is_exhausted |= wanted
+                    .iter()
+                    .all(|it| self.findings.keys().any(|key| key == *it));
+            }
+            Until::Stopped(monitor) => {
+                let shape = &self.setup.shape;
+                let progress = Progress {
+                    schedules: self.schedules,
+                    ended_blocks: u64::from(run.world.residency.ended) * shape.cluster.count(),
+                    blocks: shape.grid_blocks(),
+                    instructions: self.observers.instructions,
+                    findings: self.findings.faults.len(),
+                };
+                if let ControlFlow::Break(reason) = monitor.tell(progress) {
+                    self.findings.obstruct(Obstacle::Stopped(reason), None);
+                    self.is_exhausted = true;
+                }
+            }
+        }
     }
 }

@@ -11,7 +11,6 @@ use super::execution::{Execution, Turn};
 use super::scheduler::Stride;
 use crate::order::Hasher;
 use crate::rules::Variant;
-use crate::setup::Setup;
 use crate::state::{Actor, Time};
 
 /// Who takes turns.
@@ -27,11 +26,11 @@ pub(super) enum Among {
 
 /// Whether nothing has changed for so long that the running threads may be spinning.
 #[inline]
-pub(super) fn is_suspected(setup: &Setup, run: &mut Execution) -> bool {
+pub(super) fn is_suspected(run: &mut Execution) -> bool {
     if run.idle.1 != run.world.changes {
         run.idle = (0, run.world.changes);
     }
-    run.idle.0 > 4096 + 64 * u64::from(setup.shape.threads())
+    run.idle.0 > 4096 + 64 * run.turns.ids().len() as u64
 }
 
 /// Says whether the threads repeat a state. They are then set aside.

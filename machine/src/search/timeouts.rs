@@ -15,7 +15,7 @@ const POLL_TIME: u64 = 256;
 pub(super) fn give_up(search: &mut Search, run: &mut Execution) -> bool {
     // Threads in one loop are mostly as patient as each other, so the first stands for them all.
     let (mut loops, mut earliest) = (BTreeSet::new(), None);
-    for id in 0..search.setup.shape.threads() {
+    for id in run.turns.ids() {
         let point = run.world.context(id).point;
         if !loops.contains(&point)
             && let Some((time, tries)) = expiry(search, run, id)

@@ -74,6 +74,11 @@ impl<'m> Layout<'m> {
         }
     }
 
+    /// An offset past all of a block's shared memory.
+    pub fn shared_end(&self) -> u64 {
+        self.shared.next
+    }
+
     /// A variable's address in its own space.
     pub fn variable(&self, id: VariableId) -> u64 {
         self.variables[id.0 as usize]

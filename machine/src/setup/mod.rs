@@ -102,7 +102,7 @@ impl<'m> Setup<'m> {
             "vprintf" => Some(Builtin::Printf),
             _ => None,
         };
-        let shape = Shape::new(kernel, launch, options.card)?;
+        let shape = Shape::new(kernel, launch, options)?;
         let reach = Reach::of(module, [kernel].into_iter().chain(host));
         let features = Features::of(module, &reach);
         let mut layout = Layout::new(storage, variables, launch.shared_bytes);

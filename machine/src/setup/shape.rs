@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::{LaunchError, refuse};
 use crate::ptx::ir::Scope;
-use crate::{Agent, Card, Dim3, Kernel, Launch, limits};
+use crate::{Agent, Blocks, Card, Dim3, Kernel, Launch, Options, limits};
 
-/// Counts the threads of the grid, block by block. The host thread follows them.
+/// Counts the threads that run, block by block. The host thread follows them.
 pub(crate) type ThreadId = u32;
-/// A block's linear index. The host thread has a block to itself, after the grid's.
+/// Counts the blocks that run, in the order of their linear indices. The host thread has a block to
+/// itself, after those.
 pub(crate) type BlockId = u32;
 
 /// The lanes in a warp.
@@ -22,40 +23,43 @@ pub(crate) struct Shape {
     pub cluster: Dim3,
     pub explicit_cluster: bool,
     block_threads: u32,
-    /// The cluster and the rank of each block, the host's included.
-    seats: Vec<(u32, u32)>,
-    /// The blocks of each cluster, by rank.
-    clusters: Vec<Vec<BlockId>>,
+    /// Of each block, the host's included.
+    seats: Vec<Seat>,
+    /// The blocks of each cluster in turn, by rank.
+    members: Vec<BlockId>,
     host: Option<BlockId>,
 }
 
+#[derive(Clone, Copy)]
+struct Seat {
+    /// The block's linear index in the grid.
+    index: u32,
+    cluster: u32,
+    rank: u32,
+}
+
 impl Shape {
-    pub fn new(kernel: &Kernel, launch: &Launch, card: Card) -> Result<Self, LaunchError> {
+    pub fn new(kernel: &Kernel, launch: &Launch, options: &Options) -> Result<Self, LaunchError> {
         let asked = launch.cluster.or(kernel.required_cluster);
         let (grid, block, cluster) = (launch.grid, launch.block, asked.unwrap_or_default());
-        validate(kernel, card, grid, block, cluster)?;
+        validate(kernel, options.card, grid, block, cluster)?;
         if kernel.explicit_cluster && asked.is_none() {
             refuse!("the kernel must be launched in clusters: give the launch a cluster's size");
         }
 
-        let across = grid.zip(cluster, |blocks, size| blocks / size);
-        let seat = |block| {
-            let index = grid.unflatten(block);
-            (
-                across.flatten(index.zip(cluster, |at, size| at / size)),
-                cluster.flatten(index.zip(cluster, |at, size| at % size)),
-            )
-        };
-        let blocks = grid.count() as u32;
-        let mut seats: Vec<_> = (0..blocks).map(seat).collect();
-        let mut clusters = vec![Vec::new(); across.count() as usize];
-        for (block, &(cluster, _)) in (0..).zip(&seats) {
-            clusters[cluster as usize].push(block);
+        let mut seats = seats(grid, block, cluster, options.only_blocks.as_ref())?;
+        let mut members = vec![0; seats.len()];
+        for (block, seat) in (0..).zip(&seats) {
+            members[(seat.cluster * cluster.count() as u32 + seat.rank) as usize] = block;
         }
-        let host = launch.host_kernel.is_some().then_some(blocks);
+        let host = launch.host_kernel.is_some().then_some(seats.len() as u32);
         if let Some(host) = host {
-            seats.push((clusters.len() as u32, 0));
-            clusters.push(vec![host]);
+            seats.push(Seat {
+                index: grid.count() as u32,
+                cluster: host / cluster.count() as u32,
+                rank: 0,
+            });
+            members.push(host);
         }
         Ok(Self {
             grid,
@@ -64,7 +68,7 @@ impl Shape {
             explicit_cluster: asked.is_some(),
             block_threads: block.count() as u32,
             seats,
-            clusters,
+            members,
             host,
         })
     }
@@ -77,8 +81,33 @@ impl Shape {
         self.seats.len() as u32
     }
 
+    /// The clusters of the grid that run.
     pub fn clusters(&self) -> u32 {
-        self.clusters.len() as u32
+        self.host.unwrap_or(self.blocks()) / self.cluster.count() as u32
+    }
+
+    /// The blocks of the grid that run.
+    pub fn grid_blocks(&self) -> u64 {
+        self.host.unwrap_or(self.blocks()).into()
+    }
+
+    /// About the most threads that are under way at once, unless blocks wait for each other.
+    pub fn threads_at_choices(&self) -> u64 {
+        limits::THREADS_AT_CHOICES.min(self.threads().into())
+    }
+
+    /// A block's linear index in the grid, by which a reader knows it.
+    pub fn index_in_grid(&self, block: BlockId) -> u32 {
+        self.seats[block as usize].index
+    }
+
+    /// The same, of a cluster.
+    pub fn cluster_in_grid(&self, cluster: u32) -> u32 {
+        cluster_at(
+            self.grid,
+            self.cluster,
+            self.index_in_grid(self.members(cluster)[0]),
+        )
     }
 
     pub fn is_host(&self, block: BlockId) -> bool {
@@ -116,16 +145,18 @@ impl Shape {
     }
 
     pub fn cluster_of(&self, block: BlockId) -> u32 {
-        self.seats[block as usize].0
+        self.seats[block as usize].cluster
     }
 
     pub fn rank_of(&self, block: BlockId) -> u32 {
-        self.seats[block as usize].1
+        self.seats[block as usize].rank
     }
 
     /// The blocks of a cluster, by rank.
     pub fn members(&self, cluster: u32) -> &[BlockId] {
-        &self.clusters[cluster as usize]
+        let size = self.cluster.count() as usize;
+        let rest = &self.members[cluster as usize * size..];
+        &rest[..size.min(rest.len())]
     }
 
     pub fn threads_of_cluster(&self, cluster: u32) -> impl Iterator<Item = ThreadId> {
@@ -157,8 +188,58 @@ impl Shape {
             return Agent::Host;
         }
         let thread = thread - block * self.block_threads;
+        let block = self.index_in_grid(block);
         Agent::Thread { block, thread }
     }
+}
+
+/// The linear index of the cluster that holds the block with a linear index.
+fn cluster_at(grid: Dim3, cluster: Dim3, block: u32) -> u32 {
+    let divided = |it: Dim3| it.zip(cluster, |at, size| at / size);
+    divided(grid).flatten(divided(grid.unflatten(block)))
+}
+
+/// The blocks that run, in the order of their indices.
+fn seats(
+    grid: Dim3,
+    block: Dim3,
+    cluster: Dim3,
+    only: Option<&Blocks>,
+) -> Result<Vec<Seat>, LaunchError> {
+    let across = grid.zip(cluster, |blocks, size| blocks / size);
+    let most = (limits::THREADS / block.count()).min(limits::BLOCKS);
+    let mut clusters: Vec<u32> = match only {
+        None => (0..across.count().min(most + 1) as u32).collect(),
+        Some(only) => (only.below(grid.count() as u32).take(most as usize + 1))
+            .map(|it| cluster_at(grid, cluster, it))
+            .collect(),
+    };
+    let is_cut_short = clusters.len() as u64 > most;
+    clusters.sort_unstable();
+    clusters.dedup();
+    if is_cut_short || clusters.len() as u64 * cluster.count() > most {
+        refuse!(
+            "the machine runs at most {most} blocks of {} threads: choose some with `--only-blocks`",
+            block.count()
+        );
+    }
+    if let Some(only) = only.filter(|_| clusters.is_empty()) {
+        refuse!(
+            "a grid of {} blocks has none of the blocks {only}",
+            grid.count()
+        );
+    }
+    let mut seats = Vec::new();
+    for (number, &index) in (0..).zip(&clusters) {
+        let corner = across.unflatten(index).zip(cluster, |at, size| at * size);
+        seats.extend((0..cluster.count() as u32).map(|rank| Seat {
+            index: grid.flatten(corner.zip(cluster.unflatten(rank), |at, within| at + within)),
+            cluster: number,
+            rank,
+        }));
+    }
+    seats.sort_unstable_by_key(|it| it.index);
+    Ok(seats)
 }
 
 fn validate(
@@ -201,12 +282,11 @@ fn validate(
     if grid.zip(cluster, |blocks, size| blocks % size) != (Dim3 { x: 0, y: 0, z: 0 }) {
         refuse!("a grid of {grid} is not a whole number of clusters of {cluster}");
     }
-    let threads = grid.count().saturating_mul(block.count());
-    if threads > limits::THREADS {
-        refuse!(
-            "the launch has {threads} threads, and the machine's limit is {}: use a smaller grid",
-            limits::THREADS
-        );
+    if grid.zip(limits::GRID, u32::min) != grid {
+        refuse!("a grid is at most {} blocks, not {grid}", limits::GRID);
+    }
+    if grid.count() > u32::MAX.into() {
+        refuse!("a grid of {grid} has more blocks than the 2^32 that the machine can number");
     }
     Ok(())
 }

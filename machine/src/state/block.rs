@@ -10,6 +10,8 @@ use crate::ptx::ir::Tally;
 pub(crate) struct Block {
     /// The threads that have not exited.
     pub running: u32,
+    /// Whether its cluster has ended, and no rule needs it any more.
+    pub is_retired: bool,
     /// What all of its threads know from their start, if it is in a cluster with other blocks.
     pub started: Option<Stamp>,
     /// The past of the threads that have exited.
@@ -27,6 +29,7 @@ impl Block {
     pub fn new(threads: u32, started: Option<Stamp>) -> Self {
         Self {
             running: threads,
+            is_retired: false,
             started,
             exits: View::default(),
             outside_uses: Records::default(),
@@ -41,6 +44,8 @@ impl Fingerprint for Block {
     fn digest(&self, into: &mut impl Digest) {
         let Self {
             running,
+            // It only frees memory.
+            is_retired: _,
             started,
             exits,
             outside_uses,

@@ -40,11 +40,15 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub fn new(setup: &Setup, id: ThreadId, kernel: FunctionId) -> Self {
+    /// A thread that has not started, and so has no registers or stack.
+    pub fn new(setup: &Setup, id: ThreadId) -> Self {
+        let block = setup.shape.block_of(id);
+        let kernel = setup.host_kernel.filter(|_| setup.shape.is_host(block));
+        let kernel = kernel.unwrap_or(setup.kernel);
         let function = setup.module.function(kernel);
         Self {
             id,
-            block: setup.shape.block_of(id),
+            block,
             point: Point {
                 pc: function.code.start,
                 context: 0,
@@ -55,16 +59,23 @@ impl Context {
             fragments: Fragments::default(),
             unwritten_read: None,
             function: kernel,
-            registers: vec![Value::ZERO; function.registers as usize],
+            registers: Vec::new(),
             callers: Vec::new(),
-            stack: vec![Byte::UNWRITTEN; function.frame_bytes as usize],
+            stack: Vec::new(),
         }
     }
 
-    /// Whether every thread can have this many registers and bytes of stack.
-    pub fn fits(setup: &Setup, registers: usize, stack_bytes: usize) -> bool {
-        let bytes = registers * size_of::<Value>() + stack_bytes * size_of::<Byte>();
-        bytes <= limits::STACK_BYTES / setup.shape.threads() as usize
+    pub fn start(&mut self, setup: &Setup) {
+        let function = setup.module.function(self.function);
+        self.registers = vec![Value::ZERO; function.registers as usize];
+        self.stack = vec![Byte::UNWRITTEN; function.frame_bytes as usize];
+    }
+
+    /// Whether so many threads can each have this many registers and bytes of stack.
+    pub fn fits(threads: u64, registers: usize, stack_bytes: usize) -> bool {
+        let bytes = registers as u64 * size_of::<Value>() as u64
+            + stack_bytes as u64 * size_of::<Byte>() as u64;
+        bytes <= limits::STACK_BYTES / threads
     }
 
     #[inline]
@@ -134,7 +145,9 @@ impl Context {
         let stack_len = frame + function.frame_bytes as usize;
         let held: usize = self.callers.iter().map(|it| it.registers.len()).sum();
         let held = held + self.registers.len() + function.registers as usize;
-        if self.callers.len() == limits::CALL_DEPTH || !Self::fits(setup, held, stack_len) {
+        if self.callers.len() == limits::CALL_DEPTH
+            || !Self::fits(setup.shape.threads_at_choices(), held, stack_len)
+        {
             return false;
         }
         let mut registers = vec![Value::ZERO; function.registers as usize];

@@ -2,16 +2,18 @@
 
 mod asynchronous;
 mod block;
+mod class;
 mod cluster;
 mod context;
 mod fragments;
-mod history;
 mod mbarrier;
 mod memory;
 mod observations;
+mod residency;
 mod rounds;
 mod thread;
 mod time;
+mod window;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -20,19 +22,21 @@ pub(crate) use asynchronous::{
     AsyncId, AsyncOp, Completion, Factor, Issue, Piece, Queue, Reshape, Source, Transfer, Work,
 };
 pub(crate) use block::{Block, NamedState, WarpArrival, Warpgroup};
+pub(crate) use class::{Class, Effect, Performer, Strength};
 pub(crate) use cluster::ClusterBarrier;
 pub(crate) use context::Context;
 pub(crate) use fragments::Fragment;
-pub(crate) use history::{Class, Effect, Performer, Strength};
 pub(crate) use mbarrier::{Awaited, BadToken, MbarrierState, Token};
-pub(crate) use memory::{Memory, StrongLocation};
+pub(crate) use memory::{Accesses, Memory, Overlay, StrongLocation};
 pub(crate) use observations::Observations;
 pub(crate) use rounds::{Rounds, Uneven};
 pub(crate) use thread::{Meeting, Status, Thread};
 pub(crate) use time::Time;
+pub(crate) use window::Window;
 
-use crate::order::{Digest, Extent, Fingerprint, Knowledge, Stamp, View};
-use crate::setup::{BlockId, Counter, Point, Setup, ThreadId};
+use self::residency::Residency;
+use crate::order::{Digest, Extent, Fingerprint, Knowledge, Stamp};
+use crate::setup::{BlockId, Point, Setup, ThreadId};
 
 /// Something that takes steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,13 +45,12 @@ pub(crate) enum Actor {
     Async(AsyncId),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct World {
-    pub threads: Vec<Rc<Thread>>,
-    pub blocks: Vec<Rc<Block>>,
-    pub clusters: Vec<Rc<ClusterBarrier>>,
-    /// How many clusters have started. They do so in order.
-    pub admitted: u32,
+    pub threads: Window<Rc<Thread>>,
+    pub blocks: Window<Rc<Block>>,
+    pub clusters: Window<Rc<ClusterBarrier>>,
+    pub residency: Residency,
     pub memory: Memory,
     /// By physical address. An invalidated barrier stays, so that its epochs go on rising.
     pub mbarriers: BTreeMap<u64, Rc<MbarrierState>>,
@@ -56,6 +59,8 @@ pub(crate) struct World {
     pub issued: u32,
     /// Rises whenever memory or an mbarrier changes, an operation is issued or a thread ends.
     pub changes: u64,
+    /// How many threads have exited.
+    pub exits: u64,
     /// Who has become able to move since the scheduler last looked.
     pub woken: Vec<Actor>,
     /// Whether some agent has halted, so that others may wait for it in vain.
@@ -65,60 +70,14 @@ pub(crate) struct World {
 }
 
 impl World {
+    /// A world in which the first cluster and the host have started.
     pub fn new(setup: &Setup) -> Self {
-        let shape = &setup.shape;
-        let mut threads = Vec::new();
-        let mut blocks = Vec::new();
-        for block in 0..shape.blocks() {
-            let kernel = setup
-                .host_kernel
-                .filter(|_| shape.is_host(block))
-                .unwrap_or(setup.kernel);
-            let started = (shape.cluster.count() > 1).then(|| Stamp {
-                slot: setup.slots.of(Counter::Started(block)),
-                epoch: 1,
-            });
-            let view = started.map(View::of).unwrap_or_default();
-            let ids = shape.threads_of(block);
-            blocks.push(Rc::new(Block::new(ids.len() as u32, started)));
-            threads.extend(
-                ids.map(|id| Rc::new(Thread::new(Context::new(setup, id, kernel), view.clone()))),
-            );
-        }
-        let cluster = |index| {
-            let threads = shape.threads_of_cluster(index).count();
-            Rc::new(ClusterBarrier::new(threads as u32))
-        };
-        let mut world = Self {
-            threads,
-            blocks,
-            clusters: (0..shape.clusters()).map(cluster).collect(),
-            admitted: 0,
-            memory: Memory::default(),
-            mbarriers: BTreeMap::new(),
-            in_flight: BTreeMap::new(),
-            issued: 0,
-            changes: 0,
-            woken: Vec::new(),
-            halted: false,
-            raced: false,
-        };
-        (0..setup.occupancy.clusters).for_each(|_| world.admit_cluster(setup));
+        let mut world = Self::default();
+        world.start_next_cluster(setup);
         if setup.host_kernel.is_some() {
-            world.wake(shape.threads() - 1);
+            world.start(setup, setup.shape.clusters());
         }
         world
-    }
-
-    /// Starts the next cluster of the grid, if one is left.
-    pub fn admit_cluster(&mut self, setup: &Setup) {
-        let shape = &setup.shape;
-        if u64::from(self.admitted) < shape.grid.count() / shape.cluster.count() {
-            shape
-                .threads_of_cluster(self.admitted)
-                .for_each(|id| self.wake(id));
-            self.admitted += 1;
-        }
     }
 
     #[inline]
@@ -181,6 +140,7 @@ impl World {
         let mut agents =
             (threads.map(|it| (&it.view, it.stamp()))).chain(issues.map(|it| (&it.view, it.own)));
         let fenced: &[Extent] = match setup.features {
+            _ if self.residency.started < setup.shape.clusters() => return false,
             it if it.tensor_map_fences => return false,
             it if it.async_proxy => &[Extent::AsyncGlobal, Extent::AsyncShared(None)],
             _ => &[],
@@ -197,18 +157,19 @@ impl World {
             threads,
             blocks,
             clusters,
-            admitted,
+            residency,
             memory,
             mbarriers,
             in_flight,
             // These name operations in reports, and tell the scheduler what is new.
             issued: _,
             changes: _,
+            exits: _,
             woken: _,
             halted,
             raced,
         } = self;
-        into.put((admitted, halted, raced));
+        into.put((blocks.ids().start, residency.started, halted, raced));
         threads.iter().for_each(|it| it.digest(setup, into));
         blocks.iter().for_each(|it| it.digest(into));
         clusters.iter().for_each(|it| it.digest(into));

@@ -9,8 +9,8 @@ use crate::setup::{Setup, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Status {
-    /// Its block waits for room on the card.
-    Unadmitted,
+    /// Its cluster has not started.
+    Unstarted,
     Running,
     /// It waits for other lanes of its warp.
     Gathering(Meeting),
@@ -89,7 +89,7 @@ impl Thread {
     pub fn new(context: Context, view: View) -> Self {
         Self {
             context,
-            status: Status::Unadmitted,
+            status: Status::Unstarted,
             epoch: 1,
             view,
             fenced: Releases::default(),
@@ -172,7 +172,7 @@ impl Thread {
             cluster_phase,
         } = self;
         into.put(status);
-        if !self.is_running() {
+        if !self.is_running() || *status == Status::Unstarted {
             return;
         }
         context.digest(setup, into, |_| true);

@@ -110,15 +110,15 @@ impl Words<'_> {
             PendingCountToken => alone("reads a pending count from a value that no no-complete arrival returned".into()),
             RemoteOperation { barrier, action } => alone(format!("{} {}, which is in another block", remote_verb(action), self.name(barrier))),
 
-            UnstartedBlock(block) => Account::new(format!("{agent} uses the shared memory of block {block}, which may not have started"))
-                .role(Kind::Other, format!("reaches into block {block}"))
+            UnstartedBlock(block) => Account::new(format!("{agent} uses the shared memory of {}, which may not have started", self.block(block)))
+                .role(Kind::Other, format!("reaches into {}", self.block(block)))
                 .note("pass the cluster barrier before the first remote access"),
             ExitedBlock { block, by_operation } => {
                 let (by, does, advice) = match by_operation {
                     true => ("an asynchronous operation of ", "issues the operation", "wait for the operation's barrier phase or group before the block exits"),
                     false => ("", "reaches into the block", "pass the cluster barrier between the last remote access and the exit"),
                 };
-                Account::new(format!("block {block} can exit before {by}{agent} is done with its shared memory"))
+                Account::new(format!("{} can exit before {by}{agent} is done with its shared memory", self.block(block)))
                     .role(Kind::Other, does)
                     .role(Kind::Exit, "exits")
                     .note(advice)
@@ -149,7 +149,7 @@ impl Words<'_> {
                 .role(Kind::Sync, "is at this aligned barrier")
                 .role(Kind::Sync, "is here too, but in another round")
                 .note("give the loop the same bounds in every thread, and put the condition around the work"),
-            AbandonedBarrier(block) => Account::new(format!("an aligned barrier gathers all of block {block}, but {other} has branched past it"))
+            AbandonedBarrier(block) => Account::new(format!("an aligned barrier gathers all of {}, but {other} has branched past it", self.block(block)))
                 .role(Kind::Sync, "is at this aligned barrier")
                 .role(Kind::Wait, "is here, and can never get there")
                 .note("for some of a block's warps, use a named barrier with an id and a thread count of its own"),

@@ -12,7 +12,7 @@ pub(crate) use remark::Replayed;
 use crate::observe::{self, BarrierId, Entry, Fault, Violation};
 use crate::ptx::demangle;
 use crate::ptx::ir::{Decision, Scope};
-use crate::setup::{Point, Setup, ThreadId, owner};
+use crate::setup::{BlockId, Point, Setup, ThreadId, owner};
 use crate::{Agent, EventKind, Finding, Obstacle, Place, Schedule, Site, limits};
 
 #[derive(Clone, Copy)]
@@ -105,13 +105,17 @@ impl Words<'_> {
                 self.account(fault).message,
                 fault.rule()
             ),
+            BlocksLeftOut => {
+                "a thread waits for a value that a block which was left out might write".to_owned()
+            }
+            Stopped(reason) => format!("the check was stopped {reason}"),
             StackLimit => format!(
                 "the stack outgrew the machine's limits: {} calls deep, and {} MiB for all threads",
                 limits::CALL_DEPTH,
                 limits::STACK_BYTES >> 20
             ),
             StepLimit => limit(format!(
-                "a schedule took more than {} million steps",
+                "a schedule took more than {} million steps in which no thread exited and no new memory was touched",
                 limits::STEPS / 1_000_000
             )),
             MemoryLimit => limit(format!(
@@ -135,9 +139,15 @@ impl Words<'_> {
     fn name(self, address: u64) -> String {
         let name = self.0.layout.name(address);
         match owner(address) {
-            Some(block) if self.0.shape.grid.count() > 1 => format!("{name} of block {block}"),
+            Some(block) if self.0.shape.grid.count() > 1 => {
+                format!("{name} of {}", self.block(block))
+            }
             _ => name,
         }
+    }
+
+    fn block(self, block: BlockId) -> String {
+        format!("block {}", self.0.shape.index_in_grid(block))
     }
 
     fn barrier(self, id: BarrierId) -> String {
@@ -145,11 +155,13 @@ impl Words<'_> {
         match id {
             BarrierId::Mbarrier(address) => self.name(address),
             BarrierId::Named(_, id) if shape.grid.count() == 1 => format!("named barrier {id}"),
-            BarrierId::Named(block, id) => format!("named barrier {id} of block {block}"),
+            BarrierId::Named(block, id) => format!("named barrier {id} of {}", self.block(block)),
             BarrierId::Cluster(_) if shape.grid == shape.cluster => {
                 "the cluster barrier".to_owned()
             }
-            BarrierId::Cluster(cluster) => format!("the barrier of cluster {cluster}"),
+            BarrierId::Cluster(cluster) => {
+                format!("the barrier of cluster {}", shape.cluster_in_grid(cluster))
+            }
         }
     }
 

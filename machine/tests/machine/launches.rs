@@ -55,7 +55,7 @@ fn a_bad_launch_is_refused_with_its_cause() {
                     z: u32::MAX,
                 }
             }),
-            "limit is 16384",
+            "a grid is at most 2147483647,65535,65535",
         ),
         (
             refusal(&|it| it.cluster = Some(Dim3::linear(2))),

@@ -12,5 +12,6 @@ mod polling;
 mod program;
 mod reduction;
 mod reports;
+mod sizes;
 mod unwritten;
 mod warps;

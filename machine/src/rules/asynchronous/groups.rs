@@ -84,18 +84,9 @@ pub(in crate::rules) fn wait(
     {
         over.raise_caused(stamp(setup, warp, kind, number, false));
     }
-    // Lanes that share a view go on sharing one.
-    let mut last: Option<(View, View)> = None;
     for &lane in lanes {
         let thread = rules.world.thread_mut(lane);
-        match &last {
-            Some((before, after)) if before.is_same(&thread.view) => thread.view.clone_from(after),
-            _ => {
-                let before = (lanes.len() > 1).then(|| thread.view.clone());
-                thread.view.join(&over);
-                last = before.map(|before| (before, thread.view.clone()));
-            }
-        }
+        thread.view.join(&over);
         if kind == GroupKind::Wgmma {
             let fragments = &mut thread.context.fragments;
             fragments.awaited = fragments.awaited.max(number);

@@ -1,0 +1,211 @@
+//! The history of every word that has been accessed.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::history::{Accesses, Extensions, History, Mask};
+use super::pages::{PAGE, WORD, spans, split};
+use super::runs::Run;
+use crate::order::{Digest, Record};
+use crate::setup::{ThreadId, owner};
+use crate::state::Class;
+
+const WORDS: usize = PAGE / WORD;
+const WHOLE_WORD: Mask = (1 << WORD) - 1;
+
+/// A history, if there is one, and the thread that it is relative to.
+type Past = (Option<Rc<History>>, ThreadId);
+
+#[derive(Clone)]
+enum Page {
+    /// All its words have one past, as after a copy.
+    Uniform(Option<Rc<History>>, ThreadId),
+    Varied(Rc<Words>),
+}
+
+#[derive(Clone)]
+struct Words {
+    histories: [Option<Rc<History>>; WORDS],
+    bases: [ThreadId; WORDS],
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Histories {
+    /// By physical address.
+    pages: FxHashMap<u64, Page>,
+    /// All copies of a world share these.
+    extensions: Rc<RefCell<Extensions>>,
+}
+
+impl Histories {
+    pub fn touched_bytes(&self) -> u64 {
+        (self.pages.len() * PAGE) as u64
+    }
+
+    pub fn forget(&mut self, range: Range<u64>) {
+        spans(range).for_each(|(page, _)| _ = self.pages.remove(&page));
+    }
+
+    /// The earlier accesses to some bytes that conflict with one of `class`, each with its word.
+    pub fn conflicts(
+        &self,
+        range: Range<u64>,
+        class: Class,
+    ) -> impl Iterator<Item = (u64, Accesses<'_>)> {
+        let words = (range.start & !(WORD as u64 - 1)..range.end).step_by(WORD);
+        words.flat_map(move |word| {
+            let bytes = (0..WORD as u64).filter(|byte| range.contains(&(word + byte)));
+            let mask = bytes.fold(0, |mask, byte| mask | 1 << byte);
+            let (page, offset) = split(word);
+            let past = self.pages.get(&page).and_then(|it| it.past(offset / WORD));
+            let earlier = past.map(|(history, base)| history.conflicts(base, class, mask));
+            earlier.into_iter().flatten().map(move |it| (word, it))
+        })
+    }
+
+    /// Adds one access to the history of each address range, after showing `judge` the earlier
+    /// accesses that conflict with it, and where. Words that share a past are judged once.
+    #[inline]
+    pub fn record(
+        &mut self,
+        ranges: &[Range<u64>],
+        class: Class,
+        records: impl Iterator<Item = Record> + Clone,
+        mut judge: impl FnMut(u64, Accesses),
+    ) {
+        let extensions = &mut *self.extensions.borrow_mut();
+        let mut extend = |(mut history, mut base): Past, mask, address| {
+            for earlier in history
+                .iter()
+                .flat_map(|it| it.conflicts(base, class, mask))
+            {
+                judge(address, earlier);
+            }
+            history.take_if(|_| class.supersedes() && mask == WHOLE_WORD);
+            for record in records.clone() {
+                base = history.as_ref().map_or(record.thread, |_| base);
+                history = Some(extensions.extend(history, class, mask, Run::of(record, base)));
+            }
+            (history, base)
+        };
+        // The last shared past that was extended, under which mask, and what it became.
+        let mut last: Option<(Past, Mask, Past)> = None;
+        let mut extend = |old: Past, mask, address, is_last: bool| match &last {
+            Some((before, under, after)) if *under == mask && is_same(before, &old) => {
+                after.clone()
+            }
+            _ if is_last || old.0.as_ref().is_some_and(|it| Rc::strong_count(it) == 1) => {
+                extend(old, mask, address)
+            }
+            _ => (last
+                .insert((old.clone(), mask, extend(old, mask, address)))
+                .2)
+                .clone(),
+        };
+        let end = ranges.last().map(|it| it.end);
+        for (address, span) in ranges.iter().cloned().flat_map(spans) {
+            let page = self.pages.entry(address).or_insert(Page::Uniform(None, 0));
+            if let (Page::Uniform(history, base), PAGE) = (&mut *page, span.len()) {
+                (*history, *base) = extend((history.take(), *base), WHOLE_WORD, address, false);
+                continue;
+            }
+            let (words, mut start) = (page.words_mut(), span.start);
+            while start < span.end {
+                let (run, mask) = words.next_run(start..span.end);
+                let old = (words.histories[run.start].take(), words.bases[run.start]);
+                words.histories[run.clone()].fill(None);
+                let is_last = end <= Some(address + (run.end * WORD) as u64) && ranges.len() == 1;
+                let (history, base) = extend(old, mask, address + start as u64, is_last);
+                if run.len() == WORDS {
+                    *page = Page::Uniform(history, base);
+                    break;
+                }
+                start = run.end * WORD;
+                words.bases[run.clone()].fill(base);
+                words.histories[run].fill(history);
+            }
+        }
+    }
+
+    pub fn digest(&self, reads_are_cached: bool, into: &mut impl Digest) {
+        // Which histories share their storage changes no judgement.
+        let Self {
+            pages,
+            extensions: _,
+        } = self;
+        into.set(pages, |into, (&address, page)| {
+            into.put(address);
+            let reads_are_cached = reads_are_cached && owner(address).is_none();
+            into.set(page.runs(), |into, (words, (history, base))| {
+                into.put(words.start << 8 | words.end);
+                history.digest(base, into, reads_are_cached);
+            });
+        });
+    }
+}
+
+fn is_same(a: &Past, b: &Past) -> bool {
+    (a.0.as_ref().map(Rc::as_ptr), a.1) == (b.0.as_ref().map(Rc::as_ptr), b.1)
+}
+
+impl Page {
+    #[inline]
+    fn past(&self, word: usize) -> Option<(&Rc<History>, ThreadId)> {
+        match self {
+            Self::Uniform(history, base) => Some((history.as_ref()?, *base)),
+            Self::Varied(words) => Some((words.histories[word].as_ref()?, words.bases[word])),
+        }
+    }
+
+    /// The stretches of words that have equal pasts.
+    fn runs(&self) -> impl Iterator<Item = (Range<usize>, (&Rc<History>, ThreadId))> {
+        let mut end = 0;
+        std::iter::from_fn(move || {
+            let (start, past) = (end..WORDS).find_map(|word| Some((word, self.past(word)?)))?;
+            let is_equal = |(history, base)| base == past.1 && history == past.0;
+            end = (start + 1..WORDS)
+                .find(|&word| !self.past(word).is_some_and(is_equal))
+                .unwrap_or(WORDS);
+            Some((start..end, past))
+        })
+    }
+
+    #[inline]
+    fn words_mut(&mut self) -> &mut Words {
+        if let Self::Uniform(history, base) = self {
+            *self = Self::Varied(Rc::new(Words {
+                histories: std::array::from_fn(|_| history.clone()),
+                bases: [*base; WORDS],
+            }));
+        }
+        match self {
+            Self::Varied(words) => Rc::make_mut(words),
+            Self::Uniform(..) => unreachable!("it was just replaced"),
+        }
+    }
+}
+
+impl Words {
+    /// The first words of `span` that have one past and one mask, and that mask.
+    #[inline]
+    fn next_run(&self, span: Range<usize>) -> (Range<usize>, Mask) {
+        let (first, skipped) = (span.start / WORD, span.start % WORD);
+        let bytes = span.len().min(WORD - skipped);
+        let past = |word: usize| {
+            (
+                self.histories[word].as_ref().map(Rc::as_ptr),
+                self.bases[word],
+            )
+        };
+        let others = match bytes {
+            WORD => (first + 1..span.end / WORD)
+                .take_while(|&it| past(it) == past(first))
+                .count(),
+            _ => 0,
+        };
+        (first..first + 1 + others, ((1 << bytes) - 1) << skipped)
+    }
+}

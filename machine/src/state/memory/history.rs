@@ -1,0 +1,160 @@
+//! The past accesses to one word of memory.
+//!
+//! A history names its threads relative to a base thread, which the word holds beside it. So the
+//! words of an array share one history if each thread does the same to its own.
+
+use std::rc::{Rc, Weak};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::runs::{Run, Runs};
+use crate::order::{Digest, Fingerprint, Record};
+use crate::ptx::ir::Proxy;
+use crate::setup::{Slot, ThreadId};
+use crate::state::Class;
+
+/// One bit for each byte of a word.
+pub(super) type Mask = u8;
+
+/// The accesses of one class to the same bytes of a word. A new access that cannot race with the
+/// class skips them all, so a thousand readers or atomics cost no more than one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Alike {
+    class: Class,
+    mask: Mask,
+    runs: Runs,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct History(SmallVec<[Alike; 2]>);
+
+/// The earlier accesses of one class to some bytes of a word.
+#[derive(Clone, Copy)]
+pub(crate) struct Accesses<'a> {
+    pub class: Class,
+    runs: &'a Runs,
+    base: ThreadId,
+}
+
+impl Accesses<'_> {
+    /// The latest of each slot.
+    #[inline]
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        self.runs.records(self.base)
+    }
+
+    pub fn has(&self, slot: Slot) -> bool {
+        self.runs.has(slot, self.base)
+    }
+
+    /// Whether the two share their storage, and so are equal.
+    pub fn is_same(&self, other: &Self) -> bool {
+        std::ptr::eq(self.runs, other.runs) && self.base == other.base
+    }
+}
+
+impl History {
+    /// The earlier accesses that conflict with a new one.
+    #[inline]
+    pub fn conflicts(
+        &self,
+        base: ThreadId,
+        class: Class,
+        mask: Mask,
+    ) -> impl Iterator<Item = Accesses<'_>> {
+        let conflicts =
+            move |it: &&Alike| it.mask & mask != 0 && (it.class.writes() || class.writes());
+        self.0.iter().filter(conflicts).map(move |it| Accesses {
+            class: it.class,
+            runs: &it.runs,
+            base,
+        })
+    }
+
+    fn add(&mut self, class: Class, mask: Mask, run: Run) {
+        if class.supersedes() {
+            self.0.retain(|earlier| {
+                earlier.mask &= !mask;
+                earlier.mask != 0
+            });
+        }
+        let index = (self.0.iter()).position(|it| it.class == class && it.mask == mask);
+        let index = index.unwrap_or_else(|| {
+            let runs = Runs::default();
+            self.0.push(Alike { class, mask, runs });
+            self.0.len() - 1
+        });
+        self.0[index].runs.insert(run);
+    }
+
+    /// Whether a copy of it costs next to nothing.
+    fn is_short(&self) -> bool {
+        self.0.iter().map(|it| it.runs.len()).sum::<usize>() <= 8
+    }
+
+    /// If reads can be cached, an access matters even once every agent follows it.
+    pub fn digest(&self, base: ThreadId, into: &mut impl Digest, reads_are_cached: bool) {
+        into.set(&self.0, |into, Alike { class, mask, runs }| {
+            into.put((class, mask));
+            into.set(runs.records(base), |into, record| record.digest(into));
+            if reads_are_cached && (class.writes() || class.proxy == Proxy::NonCoherent) {
+                into.matters();
+            }
+        });
+    }
+}
+
+/// A history, by its address, and an access to add to it.
+type Extension = (Option<*const History>, Class, Mask, Run);
+
+/// What recent histories have become, so that words which shared one go on doing so.
+#[derive(Default)]
+pub(super) struct Extensions {
+    /// The first pointer keeps the address in the key from being used again.
+    made: FxHashMap<Extension, (Weak<History>, Weak<History>)>,
+    /// Short ones that a word may only pass through, before the next word comes to them.
+    kept: Vec<Rc<History>>,
+}
+
+impl Extensions {
+    const MOST: usize = 1 << 12;
+
+    #[inline]
+    pub fn extend(
+        &mut self,
+        old: Option<Rc<History>>,
+        class: Class,
+        mask: Mask,
+        run: Run,
+    ) -> Rc<History> {
+        let key = (old.as_ref().map(Rc::as_ptr), class, mask, run);
+        if let Some(known) = self.made.get(&key).and_then(|it| it.1.upgrade()) {
+            return known;
+        }
+        let before = match &old {
+            Some(old) => (Rc::strong_count(old) > 1).then(|| Rc::downgrade(old)),
+            None => Some(Weak::new()),
+        };
+        let mut new = old.unwrap_or_default();
+        Rc::make_mut(&mut new).add(class, mask, run);
+        if let Some(before) = before {
+            self.remember(key, before, &new);
+        }
+        new
+    }
+
+    fn remember(&mut self, key: Extension, before: Weak<History>, new: &Rc<History>) {
+        if self.made.len() == Self::MOST {
+            self.kept.clear();
+            self.made.retain(|key, (before, after)| {
+                after.strong_count() > 0 && (key.0.is_none() || before.strong_count() > 0)
+            });
+            if self.made.len() > Self::MOST / 2 {
+                self.made.clear();
+            }
+        }
+        self.made.insert(key, (before, Rc::downgrade(new)));
+        self.kept.extend(new.is_short().then(|| new.clone()));
+    }
+}

@@ -1,0 +1,151 @@
+//! Grids that are larger than the card, choices of their blocks, and checks that are stopped.
+
+use std::num::NonZeroU32;
+use std::ops::ControlFlow;
+
+use txbarrier_machine::{
+    Agent, Argument, Dim3, Module, Monitor, Options, RemarkKind, Report, Residence, Rule, check,
+};
+
+use crate::program::*;
+
+/// Leaves the address of the thread's own word of `out` in `%w`.
+const OWN_WORD: &str = "mad.wide.u32 %w, %t, 4, %out;";
+const COUNT_IN: &str = "red.release.gpu.global.add.u32 [flag], 1;";
+
+fn grid(blocks: u32, threads: u32) -> Program {
+    let mut program = Program::new(threads).blocks(blocks).all(&[OWN_WORD]);
+    program.launch.arguments = vec![Argument::Buffer {
+        len: 4 * u64::from(blocks) * u64::from(threads),
+        contents: Vec::new(),
+        residence: Residence::Device,
+    }];
+    program
+}
+
+fn await_count(count: u32) -> String {
+    until(&format!(
+        "ld.acquire.gpu.global.u32 %v, [flag]; setp.eq.u32 %p, %v, {count};"
+    ))
+}
+
+fn only(blocks: &str) -> Options {
+    let mut options = Options::default();
+    options.only_blocks = Some(blocks.parse().unwrap());
+    options
+}
+
+fn assumes(report: &Report, kind: RemarkKind) -> bool {
+    report.assumptions.iter().any(|it| it.kind == kind)
+}
+
+#[test]
+fn the_last_block_of_a_large_grid_races_with_the_first() {
+    let program = || grid(400, 256).all(&["st.global.u32 [%w], 1;"]);
+    program().is_correct();
+    let report = (program().thread(400 * 256 - 1, &["ld.global.u32 %v, [%out+20];"]))
+        .breaks(&[Rule::Unordered]);
+    let labels: Vec<_> = report.findings[0]
+        .sites
+        .iter()
+        .map(|it| &it.label)
+        .collect();
+    assert!(labels[0].contains("thread 255 of block 399"), "{labels:?}");
+    assert!(labels[1].contains("thread 5 of block 0"), "{labels:?}");
+}
+
+#[test]
+fn a_write_races_with_the_one_reader_of_many_that_it_does_not_follow() {
+    let program = |unannounced: u32| {
+        let announce = format!("setp.ne.u32 %p, %t, {unannounced}; @%p {COUNT_IN}");
+        let count = 200 * 128 - u32::from(unannounced != u32::MAX);
+        (grid(200, 128).all(&["ld.global.u32 %v, [%out];", &announce])).thread(
+            200 * 128 - 1,
+            &[&await_count(count), "st.global.u32 [%out], 1;"],
+        )
+    };
+    assert_eq!(rules(&program(u32::MAX).check()), []);
+    assert_eq!(rules(&program(777).check()), [Rule::Unordered]);
+}
+
+#[test]
+fn a_block_waits_only_for_those_that_fit_on_the_card_with_it() {
+    let program = |blocks| {
+        let first_lane = "mov.u32 %x, %tid.x; setp.ne.u32 %p, %x, 0; @%p bra REST;";
+        grid(blocks, 1024).all(&[first_lane, COUNT_IN, &await_count(blocks), "REST:", SYNC])
+    };
+    let mut options = Options::default();
+    options.sms = NonZeroU32::new(10);
+    assert_eq!(rules(&program(20).check_with(&options)), []);
+    let report = program(21).check_with(&options);
+    let notes = report.findings[0].notes.join("\n");
+    assert!(notes.contains("1 block cannot start"), "{notes}");
+}
+
+#[test]
+fn a_fault_at_the_exit_of_an_early_cluster_is_kept() {
+    let reach_over = [CLUSTER_SYNC, &remote("s", 1)].concat();
+    let program = grid(600, 32).cluster(2).all(&[&reach_over]);
+    let report = (program.thread(0, &["st.shared::cluster.u32 [%y], 1;"])).check();
+    assert_eq!(rules(&report), [Rule::ExitedBlock]);
+}
+
+#[test]
+fn chosen_blocks_keep_their_indices_and_bring_their_clusters() {
+    let trap_in_block = "mov.u32 %x, %ctaid.y; setp.eq.u32 %p, %x, 701; @%p trap;";
+    let mut program = Program::new(1).all(&[trap_in_block]);
+    program.launch.grid = Dim3 {
+        x: 1 << 20,
+        y: 1000,
+        z: 1,
+    };
+    program.launch.cluster = Some(Dim3 { x: 1, y: 2, z: 1 });
+    let module = Module::parse(&program.ptx()).unwrap();
+    let refusal = |options| {
+        check(&module, &program.launch, &options)
+            .unwrap_err()
+            .to_string()
+    };
+    assert!(refusal(Options::default()).contains("--only-blocks"));
+    assert!(refusal(only("4000000000")).contains("none of the blocks 4000000000"));
+
+    let report = program.check_with(&only("0-3,9"));
+    assert!(report.findings.is_empty() && !report.exhaustive);
+    assert!(assumes(&report, RemarkKind::BlocksLeftOut));
+
+    let report = program.check_with(&only(&(700 << 20).to_string()));
+    let trapped = report.findings[0].trace.last().unwrap().agent;
+    assert_eq!(
+        trapped,
+        Agent::Thread {
+            block: 701 << 20,
+            thread: 0
+        }
+    );
+}
+
+#[test]
+fn a_wait_for_a_block_that_was_left_out_is_no_deadlock() {
+    let program = grid(2, 1).all(&[COUNT_IN, &await_count(2)]);
+    assert!(program.check_with(&only("0-1")).exhaustive);
+    let report = program.check_with(&only("1"));
+    assert!(report.findings.is_empty());
+    assert!(report.obstacle.unwrap().message.contains("left out"));
+}
+
+#[test]
+fn a_check_that_is_stopped_gives_what_it_has_found_with_its_trace() {
+    let mut options = Options::default();
+    options.monitor = Some(Monitor::new(|progress| match progress.findings {
+        0 => ControlFlow::Continue(()),
+        _ => ControlFlow::Break("by the test".to_owned()),
+    }));
+    let endless = "LOOP: add.u64 %w, %w, 1; bra LOOP;";
+    let report = (Program::new(2).all(&["st.shared.u32 [s], %t;", endless])).check_with(&options);
+    assert!(rules(&report).contains(&Rule::Unordered));
+    assert!(!report.findings[0].trace.is_empty() && !report.searched_all);
+    assert_eq!(
+        report.obstacle.unwrap().message,
+        "the check was stopped by the test"
+    );
+}
