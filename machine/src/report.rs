@@ -15,7 +15,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Why some schedule could not be judged, if one could not.
     pub obstacle: Option<Obstacle>,
-    /// Whether every schedule was covered, and no finding was left out as allowed. A report with
+    /// Whether every schedule of every block was covered, and no finding was left out as allowed. A report with
     /// no findings is then a proof, under its assumptions.
     pub exhaustive: bool,
     /// Whether the search ran to its end. Past an allowed race, it has still seen only one order.
@@ -72,6 +72,8 @@ pub enum RemarkKind {
     ForwardProgress,
     /// A polling loop that can tell how long it has waited.
     CountedLoop,
+    /// Which times a clock gives.
+    Clock,
     /// Unwritten bytes that a store took to global memory are padding.
     Padding,
     /// A branch depends on a value that is not computed, and only one side of it ran.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use txbarrier_machine::{Exploration, Module, Options, Rule};
 
+use super::long_runs::LongRuns;
 use super::options::{BaselineFlags, CrateFolder, Deadline, read_example};
 use crate::compile::{Build, Compiled, KERNEL};
 use crate::console::outln;
@@ -59,6 +60,8 @@ pub struct Check {
     /// The card's multiprocessors, which bound the blocks that run at once [default: 132]
     #[arg(long, value_name = "N")]
     sms: Option<NonZeroU32>,
+    #[command(flatten)]
+    long_runs: LongRuns,
     /// Explore every schedule, or give no verdict
     #[arg(long, conflicts_with = "replay")]
     exhaustive: bool,
@@ -117,6 +120,10 @@ impl Check {
         ensure!(
             self.on == Where::Machine || !self.baseline.is_given(),
             "a baseline is for the machine: a run on a GPU names no rule and no site"
+        );
+        ensure!(
+            self.on == Where::Machine || !self.long_runs.is_given(),
+            "`--only-blocks` and `--time` are for the machine: a run on a GPU has `--deadline`"
         );
         let file = self.file.display();
         let size = fs_err::metadata(&self.file)?.len();
@@ -290,6 +297,7 @@ impl Check {
         let mut options = Options::default();
         options.allow = self.allow.iter().flat_map(|it| it.0.clone()).collect();
         options.sms = self.sms;
+        self.long_runs.apply(&mut options);
         options.timeline = self.html.is_some();
         options.exploration = match schedule {
             Some(schedule) => Exploration::Replay(schedule.parse()?),

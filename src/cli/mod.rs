@@ -5,6 +5,7 @@ mod build;
 mod bundle;
 mod check;
 mod lint;
+mod long_runs;
 mod merge;
 mod options;
 mod place;
@@ -37,7 +38,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Test(test::Test),
-    Check(check::Check),
+    Check(Box<check::Check>),
     Lint(lint::Lint),
     Site(site::Site),
     Serve(serve::Serve),

@@ -11,7 +11,7 @@ pub enum Extent {
     CutShort,
     /// Some schedules were not tried.
     Bounded,
-    /// The search ran to its end, but left out findings of an allowed rule.
+    /// The search ran to its end, but left out findings of an allowed rule, or blocks.
     Allowed,
     /// The only one that makes `ok` a proof.
     Exhaustive,

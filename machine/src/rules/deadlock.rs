@@ -46,7 +46,7 @@ pub(super) fn report(rules: &mut Rules, loops: &Loops) {
     let exited: Vec<_> = retired.chain(has_status(Status::Exited)).collect();
     let shape = &rules.setup.shape;
     let unadmitted =
-        (shape.clusters() - rules.world.residency.started) * shape.cluster.count() as u32;
+        (shape.clusters() - rules.world.admission.started) * shape.cluster.count() as u32;
     let awaits_others = |it: &Waiters| matches!(it.cause, Cause::Value(at) if owner(at).is_none());
     if shape.grid_blocks() < shape.grid.count()
         && let Some(waiters) = groups.iter().find(|it| awaits_others(it))

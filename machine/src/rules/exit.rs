@@ -35,7 +35,7 @@ pub(super) fn exit(rules: &mut Rules, id: ThreadId) {
         }
     }
     if was_last && !rules.setup.shape.is_host(index) {
-        (rules.world.residency).end(rules.setup.shape.cluster_of(index));
+        (rules.world.admission).end(rules.setup.shape.cluster_of(index));
     }
 }
 

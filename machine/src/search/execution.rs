@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::Hasher as _;
 
-use super::admission::Pace;
 use super::dependence::Audit;
+use super::pace::Pace;
 use super::polls::{Polls, foremost};
 use crate::order::{Digest, Fingerprint, Hasher, Stamps};
 use crate::rules::{Loops, Polled};

@@ -151,7 +151,7 @@ impl Pass<'_, '_> {
             return;
         }
         // The threads that have been put off would have had choices too.
-        if run.world.residency.has_admitted(search.setup) {
+        if run.world.admission.has_admitted(search.setup) {
             self.is_too_wide = true;
             return;
         }

@@ -4,11 +4,11 @@
 //! where the search's gate says that the order is a choice. `dependence` finds out where it must
 //! be, and `polling` folds the turns of a loop that only waits. `reference` uses none of that.
 
-mod admission;
 mod dependence;
 mod drift;
 mod execution;
 mod exhaustive;
+mod pace;
 mod polling;
 mod polls;
 mod reference;
@@ -124,7 +124,7 @@ impl<'a> Search<'a> {
         let start = self.observers.work;
         sample::explore(self, 0, |done, work| match done {
             0 => true,
-            ..ADVERSARIAL => work - start < limits::ADVERSARIAL_WORK,
+            1..ADVERSARIAL => work - start < limits::ADVERSARIAL_WORK,
             _ => done < MOST && work - start < limits::SAMPLE_WORK,
         });
         false

@@ -301,7 +301,7 @@ pub(super) fn put_to_sleep(
         Reading::Repeats(round) => {
             let poller = run.polls.poller(id);
             poller.polls.clone_from(&round);
-            poller.expiry = None;
+            (poller.expiry, poller.is_patient) = (None, false);
             round
         }
         _ => unreachable!("only those two sleep"),

@@ -32,6 +32,8 @@ pub(super) struct Poller {
     pub rounds: u8,
     /// If it sleeps and has been rehearsed to its end: how long it would go on, in how many tries.
     pub expiry: Option<(u64, u64)>,
+    /// Whether a brief rehearsal has not reached that end.
+    pub is_patient: bool,
 }
 
 /// What the threads of one schedule are polling.
@@ -85,8 +87,9 @@ impl Polls {
                 polls,
                 tries_left,
                 rounds,
-                // It only spares a rehearsal.
+                // These only spare a rehearsal.
                 expiry: _,
+                is_patient: _,
             } = poller.as_deref().unwrap_or(&idle);
             into.put((id, tries_left, rounds));
             into.set(polls, |into, poll| {

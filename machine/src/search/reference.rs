@@ -117,7 +117,7 @@ impl Walk {
         let mut steps = Vec::new();
         // An exit can wake a thread that has been passed over, and then all are looked at again.
         loop {
-            while world.residency.has_admitted(search.setup) {
+            while world.admission.has_admitted(search.setup) {
                 world.start_next_cluster(search.setup);
             }
             world.woken.clear();
@@ -139,7 +139,7 @@ impl Walk {
                     Next::Busy => self.is_complete = false,
                 }
             }
-            if world.woken.is_empty() && !world.residency.has_admitted(search.setup) {
+            if world.woken.is_empty() && !world.admission.has_admitted(search.setup) {
                 break;
             }
         }

@@ -151,6 +151,8 @@ impl<'a> Rehearsal<'a> {
 
     /// How the loop ends in which the thread stands. A later loop that polls the same is another.
     fn repeat_here(&mut self, bound: Bound) -> Termination {
+        /// With so many polls elsewhere and none here, the thread has gone on to another loop.
+        const LONGEST_ROUND: u64 = 1 << 14;
         let start = self.context.point;
         // All its polls, and those up to the last that it made here.
         let (mut polls, mut here) = (0, 0);
@@ -160,7 +162,7 @@ impl<'a> Rehearsal<'a> {
             if this.context.point == start {
                 here = polls;
             }
-            Some(was_poll)
+            (polls - here < LONGEST_ROUND).then_some(was_poll)
         });
         self.tries = polls;
         let has_left = match termination {
@@ -228,6 +230,15 @@ impl<'a> Rehearsal<'a> {
             });
         }
         termination
+    }
+
+    /// How the loop ends if nothing will ever change, as far as so much work shows.
+    pub fn termination_within(&mut self, work: u64) -> Termination {
+        self.has_faults = true;
+        self.termination(Bound {
+            work,
+            ..Bound::LONG
+        })
     }
 
     /// Whether one more round of its loop leaves the thread as it is.

@@ -258,7 +258,7 @@ impl Search<'_> {
                 let shape = &self.setup.shape;
                 let progress = Progress {
                     schedules: self.schedules,
-                    ended_blocks: u64::from(run.world.residency.ended) * shape.cluster.count(),
+                    ended_blocks: u64::from(run.world.admission.ended) * shape.cluster.count(),
                     blocks: shape.grid_blocks(),
                     instructions: self.observers.instructions,
                     findings: self.findings.faults.len(),

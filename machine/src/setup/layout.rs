@@ -76,7 +76,7 @@ impl<'m> Layout<'m> {
 
     /// An offset past all of a block's shared memory.
     pub fn shared_end(&self) -> u64 {
-        self.shared.next
+        self.shared.cursor.free.start
     }
 
     /// A variable's address in its own space.

@@ -1,5 +1,6 @@
 //! The state of a launch at one moment. Copies share whatever neither has changed.
 
+mod admission;
 mod asynchronous;
 mod block;
 mod class;
@@ -9,7 +10,6 @@ mod fragments;
 mod mbarrier;
 mod memory;
 mod observations;
-mod residency;
 mod rounds;
 mod thread;
 mod time;
@@ -34,7 +34,7 @@ pub(crate) use thread::{Meeting, Status, Thread};
 pub(crate) use time::Time;
 pub(crate) use window::Window;
 
-use self::residency::Residency;
+use self::admission::Admission;
 use crate::order::{Digest, Extent, Fingerprint, Knowledge, Stamp};
 use crate::setup::{BlockId, Point, Setup, ThreadId};
 
@@ -50,7 +50,7 @@ pub(crate) struct World {
     pub threads: Window<Rc<Thread>>,
     pub blocks: Window<Rc<Block>>,
     pub clusters: Window<Rc<ClusterBarrier>>,
-    pub residency: Residency,
+    pub admission: Admission,
     pub memory: Memory,
     /// By physical address. An invalidated barrier stays, so that its epochs go on rising.
     pub mbarriers: BTreeMap<u64, Rc<MbarrierState>>,
@@ -140,7 +140,7 @@ impl World {
         let mut agents =
             (threads.map(|it| (&it.view, it.stamp()))).chain(issues.map(|it| (&it.view, it.own)));
         let fenced: &[Extent] = match setup.features {
-            _ if self.residency.started < setup.shape.clusters() => return false,
+            _ if self.admission.started < setup.shape.clusters() => return false,
             it if it.tensor_map_fences => return false,
             it if it.async_proxy => &[Extent::AsyncGlobal, Extent::AsyncShared(None)],
             _ => &[],
@@ -157,7 +157,7 @@ impl World {
             threads,
             blocks,
             clusters,
-            residency,
+            admission,
             memory,
             mbarriers,
             in_flight,
@@ -169,7 +169,7 @@ impl World {
             halted,
             raced,
         } = self;
-        into.put((blocks.ids().start, residency.started, halted, raced));
+        into.put((blocks.ids().start, admission.started, halted, raced));
         threads.iter().for_each(|it| it.digest(setup, into));
         blocks.iter().for_each(|it| it.digest(into));
         clusters.iter().for_each(|it| it.digest(into));

@@ -91,6 +91,19 @@ impl Words<'_> {
                 ..remark(Kind::CountedLoop, message)
             });
         }
+        let reads_clock = |op: &Op| {
+            matches!(
+                op,
+                Op::Special {
+                    register: Special::Clock | Special::GlobalTimer,
+                    ..
+                }
+            )
+        };
+        if ran(&reads_clock) {
+            let message = "a clock gives each thread one fixed series of times; what other times would lead to is not explored";
+            all.push(remark(Kind::Clock, message));
+        }
         for &point in &findings.padded_stores {
             let message = "the unwritten bytes that a store takes to global memory, after written ones, are padding";
             all.push(Remark {

@@ -251,3 +251,20 @@ fn a_corner_is_aligned_and_negative_only_in_a_load() {
         with_tensor().all(&[&copy]).breaks(&[CopyOperands]);
     }
 }
+
+#[test]
+fn an_asynchronous_store_releases_what_came_before_it_to_the_cluster() {
+    let program = |scope: &str| {
+        let to_block_1 = remote("b", 1) + "mov.u32 %v, %y;" + &remote("s", 1);
+        let store = "st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%y], 1, [%v];";
+        let wait = format!("mbarrier.try_wait.parity.acquire.{scope}.shared.b64 %p, [b], 0;");
+        let receive = arrive_expecting("b", 4) + &until(&wait);
+        (Program::new(1).blocks(2).cluster(2))
+            .all(&[&init("b", 1), CLUSTER_SYNC])
+            .thread(0, &["st.global.u32 [g], 9;", &to_block_1, store])
+            .thread(1, &[&receive, &read("s"), "ld.global.u32 %v, [g];"])
+            .all(&[CLUSTER_SYNC])
+    };
+    program("cluster").is_correct();
+    program("cta").breaks(&[NarrowScope]);
+}

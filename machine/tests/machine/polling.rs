@@ -240,3 +240,31 @@ fn a_poll_that_never_succeeds_can_still_race() {
         .thread(1, &["red.relaxed.gpu.global.add.u32 [flag], 1;"])
         .breaks(&[MixedSizes, EndlessPoll]);
 }
+
+/// Polls `flag`, once before the loop too as compilers do, and runs `expire` after `%y` tries.
+fn peeled_watchdog(expire: &str) -> String {
+    let poll = "ld.acquire.gpu.global.u32 %v, [flag]; setp.ne.u32 %p, %v, 0;";
+    let count = format!("add.u32 %i, %i, 1; setp.gt.u32 %q, %i, %y; {expire}");
+    format!("{poll} @%p bra OVER; {} OVER:", until(&(count + poll)))
+}
+
+#[test]
+fn a_watchdog_in_every_thread_traps() {
+    (Program::new(128).all(&["mov.u32 %y, 1000000;", &peeled_watchdog("@%q trap;")]))
+        .breaks(&[Trap]);
+}
+
+#[test]
+fn the_least_patient_thread_of_a_loop_gives_up_first() {
+    let patience = "setp.eq.u32 %p, %t, 0; selp.u32 %y, 100000, 100, %p;";
+    let expire =
+        "setp.eq.and.u32 %p, %t, 0, %q; @%p trap; @%q st.relaxed.gpu.global.u32 [flag], 1;";
+    (Program::new(2).all(&[patience, &peeled_watchdog(expire)])).is_correct();
+}
+
+#[test]
+fn a_proof_names_the_clock_that_a_kernel_reads() {
+    let report = Program::new(1).all(&["mov.u64 %w, %clock64;"]).is_correct();
+    let kinds: Vec<_> = report.assumptions.iter().map(|it| it.kind).collect();
+    assert!(kinds.contains(&txbarrier_machine::RemarkKind::Clock));
+}

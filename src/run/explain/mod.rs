@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use txbarrier_machine::{
-    Assertion, Dim3, Event, Finding, Obstacle, Place, Report, Schedule, SourceLine,
+    Assertion, Dim3, Event, Finding, Obstacle, Place, RemarkKind, Report, Schedule, SourceLine,
 };
 
 pub use anchor::Anchor;
@@ -165,8 +165,13 @@ impl Subject<'_> {
     pub fn coverage_to(&self, extent: Extent, report: &Report) -> String {
         let count = report.schedules;
         let schedules = format!("{count} schedule{}", if count == 1 { "" } else { "s" });
+        let leaves_blocks_out =
+            (report.assumptions.iter()).any(|it| it.kind == RemarkKind::BlocksLeftOut);
         let extent = match Extent::of(report).min(extent) {
             Extent::Exhaustive => format!("explored exhaustively, in {schedules}"),
+            Extent::Allowed if leaves_blocks_out => {
+                format!("not a proof: {schedules} tried, of some blocks")
+            }
             Extent::Allowed => format!("not a proof: {schedules} tried, with findings allowed"),
             Extent::Bounded => format!("bounded, and not a proof: {schedules} tried"),
             Extent::CutShort => format!("cut short, and not a proof: {schedules} tried"),

@@ -139,9 +139,20 @@ fn deliver(
     race::with_judge(rules, |judge, _| judge.visit(&origin, block, false));
     let barrier = mbarrier::state(rules.world, address);
     barrier.uses.insert(origin.record);
-    // It releases nothing that came before its issue, but for the copies that an arrival trails.
-    barrier.open.relaxed.join_caused(origin.view);
-    barrier.open.relaxed.raise_caused(origin.own);
+    match &operation.work {
+        // `st.async` and `red.async` stand in program order, and their completion is a release
+        // (PTX 8.9.1.1 and 9.7.9.12).
+        Work::Transfer(transfer) if transfer.proxy == Proxy::Generic => {
+            let released = (barrier.open).at(Scope::Cluster, setup.shape.block_of(id.thread));
+            released.join(origin.view);
+            released.raise(origin.own);
+        }
+        // The others release nothing from before their issue, but for the copies that an arrival trails.
+        _ => {
+            barrier.open.relaxed.join_caused(origin.view);
+            barrier.open.relaxed.raise_caused(origin.own);
+        }
+    }
     if let Some(last) = operation.predecessor {
         let copies = groups::stamp(setup, id.thread, GroupKind::CpAsync, last.number, true);
         barrier.open.at(Scope::Block, block).raise(copies);

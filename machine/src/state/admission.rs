@@ -9,7 +9,7 @@ use crate::ptx::ir::GroupKind;
 use crate::setup::{BlockId, Counter, Setup, shared_address};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Residency {
+pub(crate) struct Admission {
     /// How many of the grid's clusters have started, and how many have ended.
     pub started: u32,
     pub ended: u32,
@@ -17,7 +17,7 @@ pub(crate) struct Residency {
     newly_ended: Vec<u32>,
 }
 
-impl Residency {
+impl Admission {
     pub fn end(&mut self, cluster: u32) {
         self.ended += 1;
         self.newly_ended.push(cluster);
@@ -38,11 +38,11 @@ impl Residency {
 impl World {
     /// Starts the next cluster, which the card has admitted.
     pub fn start_next_cluster(&mut self, setup: &Setup) {
-        for cluster in std::mem::take(&mut self.residency.newly_ended) {
+        for cluster in std::mem::take(&mut self.admission.newly_ended) {
             self.retire(setup, cluster);
         }
-        self.start(setup, self.residency.started);
-        self.residency.started += 1;
+        self.start(setup, self.admission.started);
+        self.admission.started += 1;
     }
 
     pub(super) fn start(&mut self, setup: &Setup, cluster: u32) {

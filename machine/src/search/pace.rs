@@ -51,18 +51,18 @@ impl Search<'_> {
 
     /// Doubles the running clusters as far as the card has room, and says whether any started.
     pub(super) fn start_as_many_again(&mut self, run: &mut Execution) -> bool {
-        let wanted = run.world.residency.running().max(1);
+        let wanted = run.world.admission.running().max(1);
         (0..wanted).take_while(|_| self.start_cluster(run)).count() > 0
     }
 
     fn running_threads(&self, run: &Execution) -> u64 {
         let shape = &self.setup.shape;
-        u64::from(run.world.residency.running()) * shape.cluster.count() * shape.block.count()
+        u64::from(run.world.admission.running()) * shape.cluster.count() * shape.block.count()
     }
 
     pub(super) fn start_cluster(&mut self, run: &mut Execution) -> bool {
         let setup = self.setup;
-        if !run.world.residency.has_admitted(setup) {
+        if !run.world.admission.has_admitted(setup) {
             return false;
         }
         let kernel = setup.module.function(setup.kernel);
