@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::compile::{Compiled, Compiler};
 use crate::diagnostic::Location;
-use crate::example::Example;
+use crate::example::{Example, Language};
 use crate::read::Book;
 use crate::run::{On, Runner, Status, bundle, gpu};
 
@@ -52,10 +52,11 @@ impl Harness {
         Ok(Self { examples, runner })
     }
 
-    /// The file and line of every example, as the tool's own reader finds them.
+    /// The file and line of every Rust example, as the tool's own reader finds them.
     pub fn places(&self) -> Vec<(PathBuf, u32)> {
-        let locations = self.all().into_iter().map(Example::location);
-        locations
+        let all = self.all().into_iter();
+        all.filter(|example| example.language() == Language::Rust)
+            .map(Example::location)
             .map(|location| (location.file.clone(), location.line))
             .collect()
     }

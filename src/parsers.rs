@@ -6,10 +6,7 @@ use crate::site::standard::latex;
 
 /// Reads an example's directives, and renders their faults.
 pub fn directives(text: &str) -> bool {
-    let source = Source {
-        location: Location::new("example.rs", 0),
-        text: text.to_owned(),
-    };
+    let source = Source::rust(Location::new("example.rs", 0), text.to_owned());
     let faults = Example::parse(source).err().unwrap_or_default();
     faults
         .iter()

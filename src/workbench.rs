@@ -53,11 +53,11 @@ pub struct Case {
 }
 
 impl Case {
-    /// Compiles the book's examples against the crate that it names. Each case comes with its
+    /// Compiles the book's Rust examples against its crate. Each case comes with its
     /// example's number in the chapter, from 1.
     pub fn all_of(book: &Path) -> Result<Vec<(usize, Self)>> {
         let book = Book::load(book)?;
-        let all = Compiler::for_book(&book)?.compile_all(book.examples().collect())?;
+        let all = Compiler::for_book(&book)?.compile_all(book.rust_examples().collect())?;
         let chapters = all.chunk_by(|a, b| a.example.location().file == b.example.location().file);
         let mut cases = Vec::new();
         for (number, compiled) in chapters.flat_map(|chapter| (1..).zip(chapter)) {

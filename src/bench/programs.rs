@@ -91,7 +91,7 @@ impl Ours {
                 .into_owned();
         }
         let location = Location::new(path, 0);
-        let (form, source) = (form.clone(), Source { location, text });
+        let (form, source) = (form.clone(), Source::rust(location, text));
         match compiler.build(&parse(&source)?, ARCH)? {
             Build::Ptx(ptx) => Ok(Self { form, source, ptx }),
             Build::Errors(errors) => {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::lint::report_faults;
 use super::options::{BookFolder, Cccl};
 use crate::bench::{self, Programs};
-use crate::compile::Compiler;
+use crate::compile::{Compiler, NO_NVCC};
 use crate::progress;
 use crate::report::{Exit, counted};
 use crate::run::{bundle, static_checks};
@@ -35,6 +35,11 @@ impl Bundle {
         if !faults.is_empty() {
             faults.iter().for_each(|fault| fault.emit());
             return Ok(Exit::Fault);
+        }
+        let skipped = examples.iter().filter(|it| it.is_skipped()).count();
+        if skipped > 0 {
+            let skipped = counted(skipped, "example");
+            progress::status("Not compiled", format!("{skipped} in C++: {NO_NVCC}"));
         }
         let count = counted(examples.len(), "example");
         if book.root.join(bench::SUITE).exists() {

@@ -139,6 +139,9 @@ impl Check {
         let mut page = Standalone::default();
         let mut report = match self.file.extension().map(|e| e.to_ascii_lowercase()) {
             Some(extension) if extension == "rs" => self.check_example(&mut page)?,
+            Some(extension) if extension == "cu" && read_text(&self.file)?.contains("//@") => {
+                self.check_example(&mut page)?
+            }
             Some(extension) if extension == "ptx" => self.check_ptx(&mut page)?,
             _ => bail!("{file} is neither a .rs nor a .ptx file; `nvcc -ptx -lineinfo` makes PTX"),
         };

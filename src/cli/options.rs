@@ -8,7 +8,7 @@ use clap::Args;
 
 use crate::compile::Compiler;
 use crate::diagnostic::{Diagnostic, Location};
-use crate::example::{Example, Source};
+use crate::example::{Example, Language, Source};
 use crate::files::read_text;
 use crate::implementation::Implementation;
 use crate::read::Book;
@@ -92,6 +92,7 @@ pub fn read_example(path: &Path) -> Result<Example> {
     match Example::parse(Source {
         location: Location::new(path, 0),
         text: read_text(path)?,
+        language: Language::of_file(path),
     }) {
         Ok(example) => Ok(example),
         Err(faults) => {

@@ -9,6 +9,7 @@ use super::options::{BookFolder, Deadline};
 use crate::compile::{Compiled, Compiler};
 use crate::console::outln;
 use crate::diagnostic::Diagnostic;
+use crate::example::Language;
 use crate::files::{ensure_distinct, write_atomically};
 use crate::read::Book;
 use crate::report::{Exit, SuiteReport};
@@ -98,6 +99,7 @@ impl Test {
             && report
                 .outcomes
                 .iter()
+                .filter(|outcome| outcome.example.language() == Language::Rust)
                 .all(|outcome| outcome.machine.status == Status::Passed);
         if let Some(book) = book.filter(|book| book.settings.coverage && all_explored) {
             report

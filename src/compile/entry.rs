@@ -2,10 +2,9 @@
 
 use anyhow::{Error, Result};
 
-use crate::example::Example;
+use crate::example::{Example, Language};
 
-/// The name under which every example is compiled, so that its PTX holds no path.
-pub const EXAMPLE_FILE: &str = "example.rs";
+pub const EXAMPLE_FILE: &str = Language::Rust.example_file();
 
 /// The kernel that calls `fn main`.
 pub const KERNEL: &str = "main";

@@ -1,6 +1,7 @@
-//! Compiles examples to PTX with rustc, and remembers the results.
+//! Compiles examples to PTX with rustc or nvcc, and remembers the results.
 
 mod cache;
+mod cuda;
 mod entry;
 mod errors;
 mod inputs;
@@ -17,25 +18,28 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use cache::Cache;
-pub use entry::{EXAMPLE_FILE, HOST_KERNEL, KERNEL};
+pub use cuda::NO_NVCC;
+pub use entry::{HOST_KERNEL, KERNEL};
 pub use errors::CompileError;
 pub use sealed::Sealed;
 pub use toolchain::VERSION as RUSTC_VERSION;
 
+use self::cuda::Nvcc;
+use self::entry::EXAMPLE_FILE;
 use self::inputs::Inputs;
 use self::libraries::{Libraries, Variant};
-use crate::example::{Arch, Example};
+use crate::example::{Arch, Example, Language};
 use crate::files::digest;
 use crate::implementation::Implementation;
 use crate::progress;
 use crate::read::Book;
 
-/// What rustc made of one example for one target.
+/// What the compiler made of one example for one target.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Build {
@@ -51,6 +55,11 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    /// Whether there was no compiler for it, so that it has no builds.
+    pub fn is_skipped(&self) -> bool {
+        self.builds.is_empty()
+    }
+
     /// The PTX for each target that compiled, oldest first.
     pub fn ptx(&self) -> impl DoubleEndedIterator<Item = (Arch, &str)> {
         self.builds.iter().filter_map(|(&arch, build)| match build {
@@ -87,16 +96,52 @@ impl Compiler {
         self.invocations.load(Ordering::Relaxed)
     }
 
-    /// Compiles on every core, and shows progress.
+    /// Compiles on every core, and shows progress. Without nvcc, examples in C++ are skipped.
     pub fn compile_all(&self, examples: Vec<&Example>) -> Result<Vec<Compiled>> {
         let bar = progress::bar("Compiling", examples.len());
-        let compiled = examples
-            .into_par_iter()
-            .with_max_len(1)
-            .map(|example| self.compile(example));
-        let compiled = compiled.inspect(|_| bar.inc(1)).collect();
+        let (rust, cuda): (Vec<_>, Vec<_>) =
+            (examples.iter().copied()).partition(|example| example.language() == Language::Rust);
+        let rust = rust.into_par_iter().with_max_len(1);
+        let rust = rust.map(|it| self.compile(it)).inspect(|_| bar.inc(1));
+        let (rust, cuda) = rayon::join(
+            || rust.collect::<Result<Vec<_>>>(),
+            || self.compile_cuda(&cuda),
+        );
         bar.finish_and_clear();
-        compiled
+        let (mut rust, mut cuda) = (rust?.into_iter(), cuda?.into_iter());
+        let in_order = examples.iter().filter_map(|it| match it.language() {
+            Language::Rust => rust.next(),
+            Language::Cuda => cuda.next(),
+        });
+        Ok(in_order.collect())
+    }
+
+    fn compile_cuda(&self, examples: &[&Example]) -> Result<Vec<Compiled>> {
+        let jobs = examples.iter().flat_map(|&example| {
+            let archs = example.directives.archs.iter();
+            archs.map(move |&arch| (example, arch))
+        });
+        let builds = match examples {
+            [] => None,
+            _ => self.run_nvcc(&Vec::from_iter(jobs))?,
+        };
+        let mut builds = builds.into_iter().flatten();
+        let compiled = examples.iter().map(|&example| Compiled {
+            example: example.clone(),
+            builds: (example.directives.archs.iter().copied())
+                .zip(&mut builds)
+                .collect(),
+        });
+        Ok(compiled.collect())
+    }
+
+    fn run_nvcc(&self, jobs: &[cuda::Job]) -> Result<Option<Vec<Build>>> {
+        let Some(nvcc) = Nvcc::find() else {
+            return Ok(None);
+        };
+        let (builds, fresh) = nvcc.build_all(&self.cache, jobs)?;
+        self.invocations.fetch_add(fresh, Ordering::Relaxed);
+        Ok(Some(builds))
     }
 
     pub fn compile(&self, example: &Example) -> Result<Compiled> {
@@ -109,6 +154,19 @@ impl Compiler {
     }
 
     pub fn build(&self, example: &Example, arch: Arch) -> Result<Build> {
+        match example.language() {
+            Language::Rust => self.build_rust(example, arch),
+            Language::Cuda => {
+                let builds = self.run_nvcc(&[(example, arch)])?;
+                let file = example.location().file.display();
+                let mut builds =
+                    builds.with_context(|| format!("cannot compile {file}: {NO_NVCC}"))?;
+                Ok(builds.remove(0))
+            }
+        }
+    }
+
+    fn build_rust(&self, example: &Example, arch: Arch) -> Result<Build> {
         let variant = Variant {
             arch,
             checked: example.directives.checked,

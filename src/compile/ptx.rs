@@ -1,4 +1,4 @@
-//! Text operations on the PTX that rustc emits.
+//! Text operations on the PTX that rustc emits, and on tidied PTX of any example.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
@@ -151,8 +151,6 @@ pub fn canonical(ptx: &str) -> String {
 pub fn with_file_name(ptx: &str, name: &str) -> String {
     // ptxas takes only printable ASCII, even in a string.
     let name = name.replace(|c: char| c == '"' || !(' '..='~').contains(&c), "?");
-    ptx.replace(
-        &format!(".file 1 \"{EXAMPLE_FILE}\""),
-        &format!(".file 1 \"{name}\""),
-    )
+    let code = ptx.rfind(".file 1 ").map_or(ptx, |at| &ptx[..at]);
+    format!("{code}.file 1 \"{name}\"\n")
 }

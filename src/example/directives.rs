@@ -6,7 +6,7 @@ use regex::Regex;
 use txbarrier_machine::{Argument, Rule};
 
 use super::expectation::machine_rule;
-use super::{Arch, ArgumentSpec, Expectation, Shape, Source};
+use super::{Arch, ArgumentSpec, Expectation, Language, Shape, Source};
 use crate::diagnostic::Diagnostic;
 use crate::host_script::HostScript;
 
@@ -25,6 +25,7 @@ const NAMES: &[&str] = &[
     "ptx-lacks",
 ];
 const ONCE_ONLY: &[&str] = &["launch", "explore", "arch", "maxnreg", "expect", "host"];
+const RUST_ONLY: &[&str] = &["feature", "host"];
 
 /// Everything that an example says about itself.
 #[derive(Clone, Debug, Default)]
@@ -92,7 +93,7 @@ pub fn line_with(text: &str, name: &str) -> Option<u32> {
 impl Directives {
     pub fn parse(source: &Source) -> Result<Self, Vec<Diagnostic>> {
         let mut directives = Self {
-            archs: Arch::DEFAULT.into(),
+            archs: source.language.default_archs().iter().copied().collect(),
             ..Self::default()
         };
         let mut seen = BTreeSet::new();
@@ -101,6 +102,11 @@ impl Directives {
             let result = if ONCE_ONLY.contains(&line.name) && !seen.insert(line.name) {
                 Err(Diagnostic::new(format!(
                     "the directive `{}` is given twice",
+                    line.name
+                )))
+            } else if RUST_ONLY.contains(&line.name) && source.language != Language::Rust {
+                Err(Diagnostic::new(format!(
+                    "the directive `{}` is for Rust alone",
                     line.name
                 )))
             } else {
@@ -259,7 +265,7 @@ mod tests {
         fn every_fault_renders_at_one_of_the_examples_lines(
             lines in prop::collection::vec(near_directive(), 1..5),
         ) {
-            let source = Source { location: Location::new("a.md", 10), text: lines.join("\n") };
+            let source = Source::rust(Location::new("a.md", 10), lines.join("\n"));
             for fault in Directives::parse(&source).err().unwrap_or_default() {
                 let line = fault.location().unwrap().line;
                 prop_assert!((11..=10 + source.line_count()).contains(&line));

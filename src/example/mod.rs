@@ -3,6 +3,7 @@
 mod argument;
 mod directives;
 mod expectation;
+mod language;
 mod shape;
 mod target;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use argument::ArgumentSpec;
 pub use directives::Directives;
 pub use expectation::Expectation;
+pub use language::Language;
 pub use shape::Shape;
 pub use target::Arch;
 
@@ -22,9 +24,19 @@ pub struct Source {
     /// The line before its first: the opening fence in a chapter, and 0 in a file of its own.
     pub location: Location,
     pub text: String,
+    #[serde(default)]
+    pub language: Language,
 }
 
 impl Source {
+    pub fn rust(location: Location, text: String) -> Self {
+        Self {
+            location,
+            text,
+            language: Language::Rust,
+        }
+    }
+
     pub fn line_count(&self) -> u32 {
         self.text.lines().count() as u32
     }
@@ -57,6 +69,10 @@ impl Example {
 
     pub fn location(&self) -> &Location {
         &self.source.location
+    }
+
+    pub fn language(&self) -> Language {
+        self.source.language
     }
 
     /// The line of the first directive with this name, or else the program's first.

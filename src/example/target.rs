@@ -22,7 +22,7 @@ pub enum Arch {
 
 impl Arch {
     pub const ALL: [Self; 4] = [Self::Sm75, Self::Sm80, Self::Sm90, Self::Sm90a];
-    /// The targets of an example that names none.
+    /// The targets of a Rust example that names none.
     pub const DEFAULT: [Self; 3] = [Self::Sm75, Self::Sm80, Self::Sm90];
 
     /// The least compute capability that runs it, as ten times the major version plus the minor.

@@ -2,15 +2,41 @@
 
 use super::assertions::Scan;
 use crate::diagnostic::Diagnostic;
-use crate::example::{Example, Expectation};
+use crate::example::{Example, Expectation, Language};
+use crate::read::Chapter;
 
 pub fn check(example: &Example) -> Vec<Diagnostic> {
+    let mut faults = super::directives::check(example);
+    if example.directives.rules.is_empty() {
+        let fault = Diagnostic::new("this example names no rule").help("add `//@ rule: ID`");
+        faults.push(fault.label(example.source.label(1)));
+    }
+    faults.extend(match example.language() {
+        Language::Rust => check_rust(example),
+        Language::Cuda => super::cuda::check(example),
+    });
+    faults
+}
+
+/// Translations with another verdict than their originals, which the prose around both would belie.
+pub fn unfaithful(chapter: &Chapter) -> impl Iterator<Item = Diagnostic> {
+    let pairs = chapter.specimens.array_windows();
+    pairs.filter_map(|[original, next]| {
+        let [wanted, given] = [original, next].map(|it| it.example.directives.expect.word());
+        (next.is_translation && given != wanted).then(|| {
+            Diagnostic::new(format!(
+                "this example expects `{given}`, and the one that it translates `{wanted}`"
+            ))
+            .label(next.example.directive_label("expect"))
+            .help("if it is no translation, put a sentence between the two")
+        })
+    })
+}
+
+fn check_rust(example: &Example) -> Vec<Diagnostic> {
     let directives = &example.directives;
     let fault = |line, message| Diagnostic::new(message).label(example.source.label(line));
-    let mut faults = super::directives::check(example);
-    if directives.rules.is_empty() {
-        faults.push(fault(1, "this example names no rule").help("add `//@ rule: ID`"));
-    }
+    let mut faults = Vec::new();
     let is_hidden = |(_, text): &(u32, &str)| text.split_whitespace().next() == Some("#");
     if let Some((line, _)) = (1..).zip(example.source.text.lines()).find(is_hidden) {
         faults.push(

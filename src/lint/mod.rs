@@ -3,6 +3,7 @@
 mod amendments;
 mod assertions;
 mod conditions;
+mod cuda;
 mod directives;
 mod examples;
 mod links;
@@ -35,6 +36,7 @@ pub fn consistency(book: &Book) -> Result<Vec<Diagnostic>> {
     faults.extend(sources::check(book));
     faults.extend(links::check(book));
     faults.extend(book.chapters.iter().flat_map(amendments::check));
+    faults.extend(book.chapters.iter().flat_map(examples::unfaithful));
     faults.extend(book.examples().flat_map(examples::check));
     Ok(in_order(faults))
 }

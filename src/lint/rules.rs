@@ -88,10 +88,10 @@ fn vanished(book: &Book, ids: &BTreeSet<&str>) -> Result<Vec<Diagnostic>> {
 
 /// Rules with no example, and rules that demand something which no example is caught breaking.
 pub fn untested(book: &Book) -> Vec<Diagnostic> {
-    let directives = || book.examples().map(|example| &example.directives);
+    let directives = || book.rust_examples().map(|example| &example.directives);
     let tested: BTreeSet<&String> = directives().flat_map(|d| &d.rules).collect();
     let broken: BTreeSet<MachineRule> = directives().filter_map(|d| d.expect.rule()).collect();
-    let twins = book.examples().filter(|example| is_caught(example));
+    let twins = book.rust_examples().filter(|example| is_caught(example));
     let caught: BTreeSet<&String> = twins.flat_map(|twin| &twin.directives.rules).collect();
     let faults = book.rules().filter_map(|(chapter, rule)| {
         let is_excused = rule.untestable.is_some() || rule.unchecked.is_some();

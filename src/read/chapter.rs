@@ -32,6 +32,8 @@ pub struct Specimen {
     pub example: Example,
     /// From the opening fence to the closing one.
     pub span: Range<usize>,
+    /// Whether it is in C++, and stands directly under the Rust example that it translates.
+    pub is_translation: bool,
 }
 
 impl Chapter {

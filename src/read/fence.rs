@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::markdown::{CodeBlock, Outline};
 use super::{Chapter, Specimen, include, stray};
 use crate::diagnostic::{Diagnostic, Location};
-use crate::example::{Example, Source};
+use crate::example::{Example, Language, Source};
 
 /// A `rust,ignore` fence, which holds includes and nothing else.
 #[derive(Debug)]
@@ -15,7 +15,7 @@ pub struct Listing {
 }
 
 enum Role {
-    Example,
+    Example(Language),
     Listing,
     Other,
 }
@@ -26,13 +26,18 @@ pub fn read(chapter: &mut Chapter, outline: &Outline, faults: &mut Vec<Diagnosti
         let line = outline.line_at(block.span.start);
         let span = block.span.clone();
         match check_closed(block, &chapter.text, line).and_then(|()| role(block)) {
-            Ok(Role::Example) => {
+            Ok(Role::Example(language)) => {
                 let location = Location::new(&chapter.path, line);
                 match Example::parse(Source {
                     location,
                     text: block.code.clone(),
+                    language,
                 }) {
-                    Ok(example) => chapter.specimens.push(Specimen { example, span }),
+                    Ok(example) => chapter.specimens.push(Specimen {
+                        is_translation: language == Language::Cuda && follows_rust(chapter, &span),
+                        example,
+                        span,
+                    }),
                     Err(errors) => faults.extend(errors),
                 }
             }
@@ -41,6 +46,14 @@ pub fn read(chapter: &mut Chapter, outline: &Outline, faults: &mut Vec<Diagnosti
             Err(fault) => faults.push(fault.label(chapter.label(line))),
         }
     }
+}
+
+fn follows_rust(chapter: &Chapter, span: &Range<usize>) -> bool {
+    chapter.specimens.last().is_some_and(|last| {
+        let between = &chapter.text[last.span.end..span.start];
+        last.example.language() == Language::Rust
+            && between.trim_matches([' ', '\n', '>']).is_empty()
+    })
 }
 
 /// A fence that is left open swallows what follows it, up to the end of the next example.
@@ -83,7 +96,9 @@ fn role(block: &CodeBlock) -> Result<Role, Diagnostic> {
             "skeptic cannot extract an example that holds `\"####`".into(),
             "use fewer `#` after a quote",
         ),
-        ["rust"] => Ok(Role::Example),
+        ["rust"] => Ok(Role::Example(Language::Rust)),
+        // Without directives it is only shown.
+        ["cuda"] if block.code.contains("//@") => Ok(Role::Example(Language::Cuda)),
         ["rust", "ignore"] if include::fills(&block.code) => Ok(Role::Listing),
         ["rust", "ignore"] => refuse(
             "this `rust,ignore` fence is not a listing, so nothing checks its code".into(),

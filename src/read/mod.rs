@@ -24,7 +24,7 @@ pub use sources::{Citation, Holds, Sources};
 
 use self::summary::Summary;
 use crate::diagnostic::Diagnostic;
-use crate::example::Example;
+use crate::example::{Example, Language};
 
 /// The page of every rule and example, which the site adds beside the chapters.
 pub const MATRIX: &str = "rule-matrix.md";
@@ -74,6 +74,11 @@ impl Book {
     pub fn examples(&self) -> impl Iterator<Item = &Example> {
         let specimens = self.chapters.iter().flat_map(|chapter| &chapter.specimens);
         specimens.map(|specimen| &specimen.example)
+    }
+
+    /// Those that use the crate, and that run wherever the tool does.
+    pub fn rust_examples(&self) -> impl Iterator<Item = &Example> {
+        self.examples().filter(|it| it.language() == Language::Rust)
     }
 
     pub fn rules(&self) -> impl Iterator<Item = (&Chapter, &Rule)> {

@@ -24,7 +24,7 @@ static EXAMPLE_LINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("it is valid")
 });
 
-pub const HELP: &str = "put an example in a fence tagged `rust`, or tag the fence `text`";
+pub const HELP: &str = "put an example in a fence tagged `rust` or `cuda`, or tag the fence `text`";
 
 /// Whether `code`, in this block, is an example that is not merely quoted. Other languages have a
 /// `fn main` too, so under a tag only a directive tells.

@@ -14,7 +14,7 @@ pub struct SuiteReport {
     pub outcomes: Vec<Outcome>,
     /// The card, or why none was used.
     pub card: Result<Card, String>,
-    /// How many times rustc compiled an example.
+    /// How many builds were not in the cache.
     pub compilations: usize,
 }
 
@@ -121,6 +121,7 @@ fn outcome_json(outcome: &Outcome) -> Value {
     json!({
         "file": location.file.to_string_lossy(),
         "line": location.line,
+        "language": outcome.example.language(),
         "rules": directives.rules,
         "expect": directives.expect.word(),
         "status": outcome.status(),

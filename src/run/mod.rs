@@ -17,7 +17,7 @@ pub use outcome::{Outcome, Run, Status};
 pub use selection::Selection;
 
 use self::gpu::Gpu;
-use crate::compile::Compiled;
+use crate::compile::{Compiled, NO_NVCC};
 use crate::example::Expectation;
 
 /// Where examples run.
@@ -66,7 +66,9 @@ impl Runner {
     pub fn run(&self, compiled: &Compiled) -> Outcome {
         let faults = static_checks::faults(compiled);
         let not_asked = || Run::not_run("only a GPU was asked for");
-        let (machine, gpu) = if !faults.is_empty() {
+        let (machine, gpu) = if compiled.is_skipped() {
+            (Run::not_run(NO_NVCC), Run::not_run(NO_NVCC))
+        } else if !faults.is_empty() {
             // The fault counts against the first place that would have run the example.
             let (failed, skipped) = (Run::failed(faults), Run::not_run("its build is at fault"));
             if self.machine {

@@ -23,6 +23,7 @@ pub fn script(site: &serde_json::Value) -> String {
     let scripts = [
         include_str!("assets/copy.js"),
         include_str!("assets/fragments.js"),
+        include_str!("assets/languages.js"),
         include_str!("assets/normative.js"),
         include_str!("assets/scrolling.js"),
         include_str!("assets/search.js"),

@@ -45,6 +45,14 @@ impl Evidence {
 }
 
 pub fn of(examined: &Examined) -> [Evidence; 3] {
+    if examined.compiled.is_skipped() {
+        return [
+            ("no nvcc", "Not compiled: this site was built without nvcc"),
+            ("not run", "Not run"),
+            ("unknown", "No code to look up in the hardware record"),
+        ]
+        .map(|(short, long)| Evidence::new(Mark::Absent, short, long));
+    }
     [compiled(examined), explored(examined), ran(examined)]
 }
 
@@ -56,10 +64,13 @@ fn expects_rejection(examined: &Examined) -> bool {
 fn compiled(examined: &Examined) -> Evidence {
     let compiled = &examined.compiled;
     let targets = joined(compiled.ptx().map(|(arch, _)| arch), ", ");
+    let compiler = compiled.example.language().compiler();
     match (expects_rejection(examined), examined.verdict.status) {
-        (true, Status::Passed) => {
-            Evidence::new(Mark::Full, "rejected", "Rejected by rustc, as expected")
-        }
+        (true, Status::Passed) => Evidence::new(
+            Mark::Full,
+            "rejected",
+            format!("Rejected by {compiler}, as expected"),
+        ),
         (true, _) => Evidence::new(Mark::Failed, "failed", "Not rejected as expected"),
         _ if compiled.ptx().count() < compiled.builds.len() => {
             Evidence::new(Mark::Failed, "failed", "Does not compile")

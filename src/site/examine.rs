@@ -53,7 +53,8 @@ impl Examination {
     }
 
     pub fn exit(&self) -> Exit {
-        let any = |status| self.examples.iter().any(|e| e.verdict.status == status);
+        let compiled = || self.examples.iter().filter(|e| !e.compiled.is_skipped());
+        let any = |status| compiled().any(|e| e.verdict.status == status);
         match (any(Status::Failed), any(Status::NotRun)) {
             (true, _) => Exit::Fault,
             (false, true) => Exit::NoVerdict,

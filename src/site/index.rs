@@ -9,7 +9,7 @@ use super::examine::{Examination, Examined};
 use super::html::{Text, href, joined};
 use super::standard::Quotations;
 use super::{Files, in_site};
-use crate::example::Expectation;
+use crate::example::{Expectation, Language};
 use crate::read::{Book, Chapter};
 
 /// Everything that a page may show.
@@ -25,7 +25,9 @@ pub struct Index<'a> {
 
 /// An example, numbered through the whole book.
 pub struct Exhibit<'a> {
+    /// A translation has that of its original.
     pub number: usize,
+    pub is_translation: bool,
     pub page: PathBuf,
     pub examined: &'a Examined,
 }
@@ -50,6 +52,22 @@ pub fn rule_pages(book: &Book) -> BTreeMap<&str, PathBuf> {
         .collect()
 }
 
+pub fn exhibits<'a>(book: &Book, examination: &'a Examination) -> Vec<Exhibit<'a>> {
+    let chapters = book.chapters.iter();
+    let specimens = chapters.flat_map(|c| c.specimens.iter().map(move |it| (c, it)));
+    let (mut exhibits, mut number) = (Vec::new(), 0);
+    for ((chapter, specimen), examined) in specimens.zip(&examination.examples) {
+        number += usize::from(!specimen.is_translation);
+        exhibits.push(Exhibit {
+            number,
+            is_translation: specimen.is_translation,
+            page: page_of(book, chapter),
+            examined,
+        });
+    }
+    exhibits
+}
+
 impl<'a> Index<'a> {
     /// `attachments` are the files that will stand beside the pages.
     pub fn new(
@@ -58,26 +76,17 @@ impl<'a> Index<'a> {
         quotations: Option<&'a Quotations>,
         attachments: &'a Files,
     ) -> Self {
-        let pages = book
-            .chapters
-            .iter()
-            .flat_map(|c| std::iter::repeat_n(page_of(book, c), c.specimens.len()));
-        let mut exhibits = Vec::new();
+        let exhibits = exhibits(book, examination);
         let mut by_rule = BTreeMap::<_, Vec<_>>::new();
         let mut by_page = BTreeMap::new();
-        for (position, (page, examined)) in pages.zip(&examination.examples).enumerate() {
-            for id in examined.rules() {
+        for (position, exhibit) in exhibits.iter().enumerate() {
+            for id in exhibit.examined.rules() {
                 by_rule.entry(id).or_default().push(position);
             }
             by_page
-                .entry(page.clone())
+                .entry(exhibit.page.clone())
                 .or_insert(position..position)
                 .end += 1;
-            exhibits.push(Exhibit {
-                number: position + 1,
-                page,
-                examined,
-            });
         }
         Self {
             book,
@@ -124,7 +133,8 @@ impl<'a> Index<'a> {
     }
 
     pub fn example_links(&self, from: &Path, id: &str) -> String {
-        joined(self.examples_of(id).map(|exhibit| exhibit.link(from)), " ")
+        let originals = self.examples_of(id).filter(|it| !it.is_translation);
+        joined(originals.map(|exhibit| exhibit.link(from)), " ")
     }
 
     /// The address of a file beside the pages, if the site has it.
@@ -135,6 +145,16 @@ impl<'a> Index<'a> {
 }
 
 impl Exhibit<'_> {
+    pub fn language(&self) -> Language {
+        self.examined.compiled.example.language()
+    }
+
+    /// Its id on the page, and the stem of its files.
+    pub fn id(&self) -> String {
+        let suffix = if self.is_translation { "-cuda" } else { "" };
+        format!("example-{}{suffix}", self.number)
+    }
+
     pub fn expect(&self) -> &Expectation {
         &self.examined.compiled.example.directives.expect
     }
@@ -145,10 +165,12 @@ impl Exhibit<'_> {
         states.iter().any(|state| state.mark == Mark::Failed)
     }
 
-    /// The class that colours it: as a program that keeps the rules, that breaks one, or that fails.
+    /// The class that colours it: as a program that keeps the rules, that breaks one, that fails,
+    /// or that was not run.
     pub fn temper(&self) -> &'static str {
         match self.expect() {
             _ if self.fails() => "fails",
+            _ if self.examined.compiled.is_skipped() => "skipped",
             Expectation::Ok => "keeps",
             _ => "breaks",
         }
@@ -157,11 +179,16 @@ impl Exhibit<'_> {
     /// Its number and its verdict, as a link.
     pub fn link(&self, from: &Path) -> String {
         let (number, page) = (self.number, href(from, &self.page));
-        let temper = self.temper();
-        let word = match self.fails() {
-            true => "failed".to_owned(),
-            false => self.expect().word(),
+        let (id, temper) = (self.id(), self.temper());
+        let word = match self.expect() {
+            _ if self.fails() => "failed".to_owned(),
+            _ if self.examined.compiled.is_skipped() => "not run".to_owned(),
+            expect => expect.word(),
         };
-        format!(r##"<a class="chip {temper}" href="{page}#example-{number}">#{number} {word}</a>"##)
+        let language = match self.language() {
+            Language::Rust => "",
+            Language::Cuda => "C++ ",
+        };
+        format!(r##"<a class="chip {temper}" href="{page}#{id}">#{number} {language}{word}</a>"##)
     }
 }

@@ -52,6 +52,7 @@ fn totals(index: &Index) -> String {
          | Examples explored exhaustively | {} |\n\
          | Examples sampled, cut short, or with findings allowed | {} |\n\
          | Examples whose present code has passed on a GPU, for every target | {} |\n\
+         | Examples in CUDA C++ that were not run, for want of nvcc | {} |\n\
          | Examples that fail, or have no verdict | {} |\n\n\
          An example that deadlocks, races or is undefined is *never* run on a GPU. One is *stale* if \
          its code has changed since a GPU ran it.",
@@ -64,6 +65,7 @@ fn totals(index: &Index) -> String {
         count(1, Mark::Full),
         count(1, Mark::Partial),
         count(2, Mark::Full),
+        count(0, Mark::Absent),
         failed.count(),
     )
 }

@@ -51,7 +51,8 @@ pub fn build(
 ) -> Result<Files> {
     let mut attachments = api::files(book)?;
     let with_api = !attachments.is_empty();
-    attachments.extend(page::ptx_files(examination));
+    let exhibits = index::exhibits(book, examination);
+    attachments.extend(exhibits.iter().flat_map(page::ptx_files));
     let index = Index::new(book, examination, quotations, &attachments);
     let mut files = render::render(&index, with_api)?;
     files.extend(attachments);

@@ -60,7 +60,7 @@ test("print has contents, cuts nothing off, and keeps each caption with its code
   // they never break a box that clips.
   const columns = `main { columns: ${PAPER.width}px; column-fill: auto; height: ${PAPER.height}px }`;
   await page.addStyleTag({ content: `${columns} main figure { overflow: visible !important }` });
-  const gaps = await page.$$eval("main figure", (all) =>
+  const gaps = await page.$$eval("main figure:not([hidden])", (all) =>
     all.map((figure) => {
       const firstLetter = new Range();
       firstLetter.selectNodeContents(figure.querySelector("pre > code"));

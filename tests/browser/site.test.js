@@ -9,6 +9,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { build, folderWith, open, repository, site, tool } from "./support.js";
 // They run in this process, so that the site is built once.
 import "./finding.js";
+import "./languages.js";
 import "./layout.js";
 import "./normative.js";
 

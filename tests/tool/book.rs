@@ -11,11 +11,25 @@ fn the_book_passes_with_full_coverage_and_is_explored_exhaustively() {
     let result = Ran::of(txbarrier().args(["test", "--json"]).arg(repository()))
         .exits(0)
         .json();
-    assert_eq!(result["not_run"], 0);
-    let examples = result["examples"].as_array().unwrap();
-    for example in examples.iter().filter(|e| e["expect"] != "compile-fail") {
-        assert!(example["exhaustive"] == true, "{example:#}");
+    let has_nvcc = result["examples"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|example| {
+            example["language"] == "cuda" && example["compiled"] != serde_json::json!([])
+        });
+    for example in result["examples"].as_array().unwrap() {
+        if has_nvcc || example["language"] == "rust" {
+            let is_proof = example["exhaustive"] == true || example["expect"] == "compile-fail";
+            assert!(example["status"] == "passed" && is_proof, "{example:#}");
+        }
     }
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn the_examples_in_cuda_are_run() {
+    all_pass("", &["--filter", "phases.md"]);
 }
 
 /// Tests a book of this checkout on the machine.

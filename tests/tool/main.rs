@@ -9,6 +9,7 @@ mod cache;
 mod cases;
 mod check;
 mod coverage;
+mod cuda;
 mod host_script;
 mod input;
 mod kernels;

@@ -14,7 +14,7 @@ pub use anchor::Anchor;
 
 use self::sources::source_text;
 use super::Extent;
-use crate::compile::{EXAMPLE_FILE, ptx};
+use crate::compile::ptx;
 use crate::diagnostic::{Diagnostic, Label, Location};
 use crate::example::{Arch, Example};
 
@@ -61,9 +61,13 @@ impl Subject<'_> {
         }
     }
 
+    fn is_example_file(&self, source: &SourceLine) -> bool {
+        matches!(self, Self::Example { example, .. } if source.file == example.language().example_file())
+    }
+
     fn source_label(&self, source: &SourceLine) -> Label {
         match self {
-            Self::Example { example, .. } if source.file == EXAMPLE_FILE => {
+            Self::Example { example, .. } if self.is_example_file(source) => {
                 example.source.label(source.line)
             }
             Self::Example { example, .. } => example
@@ -94,7 +98,7 @@ impl Subject<'_> {
         let is_placed = finding
             .assertion
             .as_ref()
-            .is_some_and(|a| a.source.file == EXAMPLE_FILE);
+            .is_some_and(|a| self.is_example_file(&a.source));
         if !is_placed {
             let sites = finding
                 .sites

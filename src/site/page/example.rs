@@ -5,13 +5,21 @@ use std::path::PathBuf;
 use super::Page;
 use super::draft::Inserts;
 use crate::compile::ptx;
-use crate::example::{Arch, Expectation};
-use crate::site::examine::Examination;
+use crate::example::{Arch, Expectation, Language};
 use crate::site::html::{Text, joined};
 use crate::site::index::Exhibit;
 use crate::site::{evidence, timeline};
 
-pub fn html(page: &Page, exhibit: &Exhibit, inserts: &mut Inserts) -> String {
+/// An example, and its translation if it has one. The site's script makes tabs of the two.
+pub fn html(page: &Page, exhibits: &[&Exhibit], inserts: &mut Inserts) -> String {
+    let figures = joined(exhibits.iter().map(|it| figure(page, it, inserts)), "");
+    match exhibits {
+        [_] => figures,
+        _ => format!(r#"<div class="languages">{figures}</div>"#),
+    }
+}
+
+fn figure(page: &Page, exhibit: &Exhibit, inserts: &mut Inserts) -> String {
     let examined = exhibit.examined;
     let text = &examined.compiled.example.source.text;
     let states = evidence::of(examined).map(|state| state.marked(&state.long));
@@ -19,13 +27,18 @@ pub fn html(page: &Page, exhibit: &Exhibit, inserts: &mut Inserts) -> String {
     let faults = examined.verdict.faults.iter();
     let faults = faults.map(|fault| format!(r#"<pre class="failure">{}</pre>"#, Text(fault)));
     let folds = timeline_fold(exhibit) + &ptx_fold(page, exhibit);
-    let (number, temper) = (exhibit.number, exhibit.temper());
+    let (id, temper, tag) = (exhibit.id(), exhibit.temper(), exhibit.language().tag());
+    // The names that highlight.js knows.
+    let class = match exhibit.language() {
+        Language::Rust => "rust",
+        Language::Cuda => "cpp",
+    };
     let parts = [
-        format!(r#"<figure class="example {temper}" id="example-{number}">"#),
+        format!(r#"<figure class="example {temper}" id="{id}" data-language="{tag}">"#),
         caption(page, exhibit),
         // The directives stay in sight: without them, a copy of the program means something else.
         format!(
-            r#"<pre class="source" data-first-line="1"><code class="rust">{}</code></pre>"#,
+            r#"<pre class="source" data-first-line="1"><code class="{class}">{}</code></pre>"#,
             Text(text),
         ),
         finding(exhibit),
@@ -38,7 +51,14 @@ pub fn html(page: &Page, exhibit: &Exhibit, inserts: &mut Inserts) -> String {
 
 fn caption(page: &Page, exhibit: &Exhibit) -> String {
     let (number, temper) = (exhibit.number, exhibit.temper());
+    let name = match exhibit.language() {
+        Language::Rust => format!("Example {number}"),
+        language => format!("Example {number} in {language}"),
+    };
     let verdict = match exhibit.expect() {
+        expect if exhibit.examined.compiled.is_skipped() => {
+            format!("not run: expects {}", expect.word())
+        }
         expect if exhibit.fails() => format!("failed: expects {}", expect.word()),
         Expectation::Fault(kind, _) => kind.to_string(),
         expect => expect.to_string(),
@@ -46,7 +66,8 @@ fn caption(page: &Page, exhibit: &Exhibit) -> String {
     let rules = exhibit.examined.rules();
     let rules = rules.map(|id| page.index.rule_link(&page.path, id));
     format!(
-        r##"<figcaption><a class="number" href="#example-{number}">Example {number}</a> <span class="chip {temper}">{}</span> <span class="rules">{}</span></figcaption>"##,
+        r##"<figcaption><a class="number" href="#{}">{name}</a> <span class="chip {temper}">{}</span> <span class="rules">{}</span></figcaption>"##,
+        exhibit.id(),
         Text(verdict),
         joined(rules, " "),
     )
@@ -79,7 +100,7 @@ fn ptx_fold(page: &Page, exhibit: &Exhibit) -> String {
         return String::new();
     };
     let links = compiled.ptx().filter_map(|(arch, _)| {
-        let file = ptx_path(exhibit.number, arch);
+        let file = ptx_path(exhibit, arch);
         let href = page.index.attachment(&page.path, &file)?;
         Some(format!(r#"<a href="{href}">{arch}</a>"#))
     });
@@ -100,17 +121,13 @@ fn kernel(module: &str) -> &str {
     entry.find("\n}\n").map_or(entry, |end| &entry[..end + 2])
 }
 
-fn ptx_path(number: usize, arch: Arch) -> PathBuf {
+fn ptx_path(exhibit: &Exhibit, arch: Arch) -> PathBuf {
     // Browsers show a .txt file, where they would only save a .ptx one.
-    format!("ptx/example-{number}.{arch}.ptx.txt").into()
+    format!("ptx/{}.{arch}.ptx.txt", exhibit.id()).into()
 }
 
-/// Each example's module for each of its targets.
-pub fn ptx_files(examination: &Examination) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
-    (1..)
-        .zip(&examination.examples)
-        .flat_map(|(number, examined)| {
-            let modules = examined.compiled.ptx();
-            modules.map(move |(arch, text)| (ptx_path(number, arch), text.into()))
-        })
+/// The example's module for each of its targets.
+pub fn ptx_files(exhibit: &Exhibit) -> Vec<(PathBuf, Vec<u8>)> {
+    let modules = exhibit.examined.compiled.ptx();
+    Vec::from_iter(modules.map(|(arch, text)| (ptx_path(exhibit, arch), text.into())))
 }

@@ -42,8 +42,11 @@ pub fn markdown(index: &Index, chapter: &Chapter, inserts: &mut Inserts) -> Stri
         draft.block(&listing.span, &listing::html(&page, listing));
     }
     let exhibits = index.exhibits_on(&page.path);
-    for (specimen, exhibit) in chapter.specimens.iter().zip(exhibits) {
-        draft.block(&specimen.span, &example::html(&page, exhibit, inserts));
+    let examples = Vec::from_iter(chapter.specimens.iter().zip(exhibits));
+    for group in examples.chunk_by(|_, (next, _)| next.is_translation) {
+        let span = group[0].0.span.start..group[group.len() - 1].0.span.end;
+        let exhibits = Vec::from_iter(group.iter().map(|&(_, exhibit)| exhibit));
+        draft.block(&span, &example::html(&page, &exhibits, inserts));
     }
     for include in &chapter.includes {
         let lines = include.lines.iter().map(|(_, line)| line.as_str());
