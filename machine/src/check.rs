@@ -24,7 +24,7 @@ use crate::{Exploration, Launch, LaunchError, Module, Options, Report, Rule, Sch
 /// refuse it, or if a schedule to replay does not fit the launch.
 pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Report, LaunchError> {
     let mut storage = Storage::default();
-    let variables = storage.load(module, |_| None)?;
+    let variables = storage.load(module, &[])?;
     let setup = Setup::new(module, &storage, &variables, launch, options)?;
     Ok(explore(&setup, options)?.0)
 }

@@ -126,11 +126,12 @@ impl Argument {
 }
 
 /// Where a buffer lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Residence {
     /// Device memory, which the host thread cannot reach.
+    #[default]
     Device,
     /// Host memory mapped into the device, on a host that may lack native atomics.
     Mapped,

@@ -20,6 +20,7 @@ mod card;
 mod check;
 mod device;
 mod launch;
+mod launch_file;
 mod limits;
 mod monitor;
 mod observe;
@@ -43,9 +44,10 @@ pub use card::{Card, UnknownCard};
 pub use check::check;
 pub use device::{Allocation, Device, Marks, ModuleId};
 pub use launch::{Argument, Dim3, Launch, ParseDim3Error, Residence, TensorMap};
+pub use launch_file::{LaunchFile, LaunchFileError, LoadedLaunch};
 pub use monitor::{Monitor, Progress};
 pub use options::{Exploration, Options};
-pub use ptx::{Kernel, Module, ParseError, UnknownKernel};
+pub use ptx::{Kernel, Module, ParameterKind, ParseError, UnknownKernel};
 pub use report::{
     Agent, Assertion, BarrierState, Event, EventKind, Finding, Obstacle, Place, Remark, RemarkKind,
     Report, Site, SourceLine,

@@ -1,7 +1,9 @@
 //! `txbarrier check`.
 
+mod launch_file;
+
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use txbarrier_machine::{Exploration, Module, Options, Rule};
@@ -22,6 +24,8 @@ use crate::site::timeline::Standalone;
 
 /// A larger file is refused before it is read.
 const MAX_FILE_BYTES: u64 = 256 << 20;
+/// The same for a launch file, which holds memory too.
+const MAX_LAUNCH_FILE_BYTES: u64 = 4 << 30;
 
 /// The rules that one `--allow` names.
 #[derive(Clone, Debug)]
@@ -43,7 +47,7 @@ impl std::str::FromStr for Allowed {
 /// Look for hangs, races and undefined behaviour in one kernel
 #[derive(clap::Args)]
 pub struct Check {
-    /// A .rs example, or a .ptx file from any compiler or from `cuobjdump -ptx`
+    /// A .rs example, a .launch file, or a .ptx file from any compiler or from `cuobjdump -ptx`
     file: PathBuf,
     /// A unique part of the kernel's name; not needed if there is one kernel
     #[arg(long, value_name = "NAME")]
@@ -82,10 +86,13 @@ pub struct Check {
     /// Write a timeline of the first fault's schedule, or of any one, as a web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// For a launch file: write what its buffers hold after the launch, as JSON
+    #[arg(long, value_name = "FILE")]
+    memory_out: Option<PathBuf>,
     /// Where to run it
     #[arg(long, value_enum, default_value_t)]
     on: Where,
-    /// For an example: only this target
+    /// For an example: only this target. For a launch file: the card
     #[arg(long)]
     arch: Option<Arch>,
     #[command(flatten)]
@@ -126,24 +133,37 @@ impl Check {
             "`--only-blocks` and `--time` are for the machine: a run on a GPU has `--deadline`"
         );
         let file = self.file.display();
+        let extension = self
+            .file
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        let most = match extension == "launch" {
+            true => MAX_LAUNCH_FILE_BYTES,
+            false => MAX_FILE_BYTES,
+        };
         let size = fs_err::metadata(&self.file)?.len();
+        ensure!(size <= most, "{file} is larger than {} MiB", most >> 20);
         ensure!(
-            size <= MAX_FILE_BYTES,
-            "{file} is larger than {} MiB",
-            MAX_FILE_BYTES >> 20
+            extension == "launch" || self.memory_out.is_none(),
+            "`--memory-out` is for a .launch file"
         );
-        for path in self.html.iter().chain(&self.baseline.write_baseline) {
+        let outputs = [&self.html, &self.baseline.write_baseline, &self.memory_out];
+        for path in outputs.into_iter().flatten() {
             ensure_distinct(&self.file, path)?;
         }
         let mut baseline = self.baseline.open()?;
         let mut page = Standalone::default();
-        let mut report = match self.file.extension().map(|e| e.to_ascii_lowercase()) {
-            Some(extension) if extension == "rs" => self.check_example(&mut page)?,
-            Some(extension) if extension == "cu" && read_text(&self.file)?.contains("//@") => {
-                self.check_example(&mut page)?
+        let (mut report, must_be_exhaustive) = match extension.to_str() {
+            Some("rs") => (self.check_example(&mut page)?, self.exhaustive),
+            Some("cu") if read_text(&self.file)?.contains("//@") => {
+                (self.check_example(&mut page)?, self.exhaustive)
             }
-            Some(extension) if extension == "ptx" => self.check_ptx(&mut page)?,
-            _ => bail!("{file} is neither a .rs nor a .ptx file; `nvcc -ptx -lineinfo` makes PTX"),
+            Some("ptx") => (self.check_ptx(&mut page)?, self.exhaustive),
+            Some("launch") => self.check_launch_file(&mut page)?,
+            _ => bail!(
+                "{file} is neither a .rs nor a .ptx file, nor a .launch file; `nvcc -ptx -lineinfo` makes PTX"
+            ),
         };
         report.accept(&mut baseline);
         if let Some(Warned::Contested) = self.warn {
@@ -157,7 +177,7 @@ impl Check {
         if let Some(path) = &self.html {
             write_atomically(path, page.html(&self.file, &report.terms()))?;
         }
-        let exit = report.exit(self.exhaustive);
+        let exit = report.exit(must_be_exhaustive);
         if exit == Exit::NoVerdict && report.verdict() == Verdict::Ok {
             Diagnostic::new("no verdict: there are too many schedules to explore them all")
                 .help("make the shape smaller, or leave out `--exhaustive`")
@@ -174,17 +194,17 @@ impl Check {
     fn check_ptx(&self, page: &mut Standalone) -> Result<CheckReport> {
         let text = ptx_file::module(&read_text(&self.file)?, self.module, self.kernel.as_deref())
             .with_context(|| self.file.display().to_string())?;
-        let module = Module::parse(&text).map_err(|error| {
-            let label = Label::in_file(Location::new(&self.file, error.line), &text);
-            Diagnostic::new(&error.message).label(label).emit();
-            anyhow!("{}:{error}", self.file.display())
-        })?;
+        let module = parse_ptx(&self.file, &text)?;
         let kernel = module.kernel(self.kernel.as_deref())?;
         let shape = self.shape.or(Shape {
             block: kernel.required_block(),
             cluster: kernel.required_cluster(),
             ..Shape::default()
         });
+        let parameters = self.arguments.iter().zip(kernel.parameter_kinds());
+        (parameters.enumerate())
+            .filter_map(|(index, (argument, kind))| argument.mismatch(index, kind))
+            .for_each(|warning| warning.warn());
         let arguments = self
             .arguments
             .iter()
@@ -309,6 +329,14 @@ impl Check {
         };
         Ok(options)
     }
+}
+
+fn parse_ptx(path: &Path, text: &str) -> Result<Module> {
+    Module::parse(text).map_err(|error| {
+        let label = Label::in_file(Location::new(path, error.line), text);
+        Diagnostic::new(&error.message).label(label).emit();
+        anyhow!("{}:{error}", path.display())
+    })
 }
 
 fn compile_errors(compiled: &Compiled) -> Option<Vec<Diagnostic>> {

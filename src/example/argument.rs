@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use txbarrier_machine::{Argument, Residence, Swizzle, TensorMap};
+use txbarrier_machine::{Argument, ParameterKind, Residence, Swizzle, TensorMap};
+
+use crate::diagnostic::Diagnostic;
 
 const FORMS: &str = "TYPE:V with a TYPE from u8 to u64, from i8 to i64, f32 or f64; or bytes:HEX, \
                      buffer:BYTES, mapped:BYTES, managed:BYTES, file:PATH, \
@@ -24,6 +26,30 @@ impl ArgumentSpec {
             Argument::Value(bytes) => bytes.len(),
             _ => size_of::<u64>(),
         }
+    }
+
+    /// A warning, if this is a number of one kind and the parameter is declared as the other.
+    pub fn mismatch(&self, index: usize, parameter: ParameterKind) -> Option<Diagnostic> {
+        let Argument::Value(bytes) = &self.value else {
+            return None;
+        };
+        let (given, declared, form) = match (self.rust_type.chars().next()?, parameter) {
+            ('f', ParameterKind::Integer) => ("a float", "an integer", 'i'),
+            ('i' | 'u', ParameterKind::Float) => ("an integer", "a float", 'f'),
+            _ => return None,
+        };
+        // Zero has the same bits in both.
+        bytes.iter().any(|&it| it != 0).then(|| {
+            let (text, bits) = (&self.text, 8 * bytes.len());
+            Diagnostic::new(format!(
+                "`{text}` is {given}, but the PTX declares parameter {index} (from 0) as {declared}"
+            ))
+            .note("the kernel receives the bits unchanged, and so another number")
+            .help(format!(
+                "write `{form}{bits}:V`, or `bytes:{}` if those bits are meant",
+                hex::encode(bytes)
+            ))
+        })
     }
 }
 

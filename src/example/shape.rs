@@ -74,12 +74,26 @@ impl Shape {
     pub fn launch(self, kernel: Option<&str>, arguments: Vec<Argument>) -> Launch {
         let mut launch = Launch::default();
         launch.kernel = kernel.map(str::to_owned);
+        self.apply_to(&mut launch);
+        launch.arguments = arguments;
+        launch
+    }
+
+    pub fn apply_to(self, launch: &mut Launch) {
         launch.grid = self.grid.or(self.cluster).unwrap_or_default();
         launch.block = self.block.unwrap_or_default();
         launch.cluster = self.cluster;
         launch.shared_bytes = self.shared.unwrap_or(0);
         launch.cooperative = self.cooperative;
-        launch.arguments = arguments;
-        launch
+    }
+
+    pub fn of(launch: &Launch) -> Self {
+        Self {
+            grid: Some(launch.grid),
+            block: Some(launch.block),
+            cluster: launch.cluster,
+            shared: Some(launch.shared_bytes),
+            cooperative: launch.cooperative,
+        }
     }
 }

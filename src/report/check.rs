@@ -51,6 +51,8 @@ pub struct CheckReport {
     has_lone_thread: bool,
     schedules: u64,
     uncomputed: BTreeSet<String>,
+    /// What the kernel printed, in the first run that printed anything.
+    output: String,
 }
 
 /// What one run covered.
@@ -105,6 +107,9 @@ impl CheckReport {
         });
         self.add_remarks(subject, report);
         self.schedules += report.schedules;
+        if self.output.is_empty() {
+            self.output.clone_from(&report.output);
+        }
         self.uncomputed.extend(report.uncomputed.iter().cloned());
     }
 
@@ -248,7 +253,8 @@ impl CheckReport {
 
     /// The lines that lead up to the verdict.
     fn summary(&self) -> String {
-        let mut lines = self.terms();
+        let mut lines = Vec::from_iter(self.output.lines().map(|it| format!("printed: {it}")));
+        lines.extend(self.terms());
         lines.extend(self.coverage.iter().map(|run| run.words.clone()));
         if !self.uncomputed.is_empty() {
             let opcodes = Vec::from_iter(self.uncomputed.clone()).join(", ");
@@ -280,6 +286,7 @@ impl CheckReport {
             "summary": format!("{}verdict: {}\n", self.summary(), self.verdict()),
             "errors": errors.map(diagnostic_json).collect::<Value>(),
             "uncomputed": self.uncomputed,
+            "output": self.output,
         })
     }
 }

@@ -117,3 +117,45 @@ fn ptx_as_it_is_saved_is_read_or_its_encoding_is_named() {
         .exits(2)
         .says("k.ptx:9 is not UTF-8");
 }
+
+#[test]
+fn a_number_of_the_other_kind_gets_a_warning_where_the_ptx_shows_it() {
+    let scratch = Scratch::new();
+    for (declared, argument, warns) in [
+        ("u32", "f32:1", true),
+        ("f32", "i32:2", true),
+        ("f64", "u64:2", true),
+        ("f32", "f32:1", false),
+        ("f32", "u32:0", false),
+        ("f32", "bytes:01000000", false),
+        ("b32", "f32:1", false),
+    ] {
+        let entry = format!(".entry k(.param .{declared} p) {{ ret; }}");
+        scratch.write(
+            "k.ptx",
+            format!(".version 8.0 .target sm_90 .address_size 64 {entry}"),
+        );
+        let ran = scratch.run(&["check", "k.ptx", "--arg", argument]).exits(0);
+        assert_eq!(
+            ran.stderr.contains("declares parameter 0"),
+            warns,
+            "{argument}"
+        );
+    }
+}
+
+#[test]
+fn a_tensor_map_may_name_its_swizzle() {
+    let scratch = Scratch::new();
+    let ptx = ".version 8.0 .target sm_90 .address_size 64 .entry k(.param .u64 p) { ret; }";
+    scratch.write("k.ptx", ptx);
+    let check = |swizzle| {
+        let argument = format!("tensormap:2:512x64:64x64:{swizzle}");
+        scratch.run(&["check", "k.ptx", "--arg", &argument])
+    };
+    check("128").exits(0);
+    check("64")
+        .exits(2)
+        .says("no longer than the swizzle's span");
+    check("48").exits(2).says("32, 64 or 128");
+}

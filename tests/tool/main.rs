@@ -13,6 +13,7 @@ mod cuda;
 mod host_script;
 mod input;
 mod kernels;
+mod launch_file;
 mod lint;
 #[cfg(unix)]
 mod output;

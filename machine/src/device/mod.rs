@@ -39,12 +39,12 @@ use crate::{Launch, LaunchError, MemoryError, Module, Options, Report, Residence
 #[derive(Clone, Default)]
 pub struct Device {
     pub(crate) storage: Storage,
-    pub(crate) modules: Vec<(Arc<Module>, Variables)>,
+    modules: Vec<(Arc<Module>, Variables)>,
 }
 
 /// A module that a [`Device`] has loaded. It means nothing to another device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ModuleId(pub(crate) usize);
+pub struct ModuleId(usize);
 
 /// A buffer or a variable on a [`Device`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -181,9 +181,13 @@ impl Device {
     /// Places and initialises a module's `.global` and `.const` variables.
     pub fn load(&mut self, module: impl Into<Arc<Module>>) -> Result<ModuleId, LaunchError> {
         let module = module.into();
-        let variables = self.storage.load(&module, |_| None)?;
+        let variables = self.storage.load(&module, &[])?;
+        Ok(self.add_module(module, variables))
+    }
+
+    pub(crate) fn add_module(&mut self, module: Arc<Module>, variables: Variables) -> ModuleId {
         self.modules.push((module, variables));
-        Ok(ModuleId(self.modules.len() - 1))
+        ModuleId(self.modules.len() - 1)
     }
 
     /// A module that has been loaded.

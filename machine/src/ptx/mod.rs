@@ -13,7 +13,7 @@ mod target;
 mod tests;
 
 pub(crate) use module::demangle;
-pub use module::{Kernel, Module, UnknownKernel};
+pub use module::{Kernel, Module, ParameterKind, UnknownKernel};
 pub use syntax::ParseError;
 pub(crate) use target::Target;
 

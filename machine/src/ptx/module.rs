@@ -32,6 +32,7 @@ pub struct Kernel {
     pub(crate) symbol: String,
     pub(crate) function: FunctionId,
     pub(crate) parameters: Vec<Parameter>,
+    pub(crate) parameter_kinds: Vec<ParameterKind>,
     /// The variables that it can reach, through calls and initialisers too, in declared order.
     pub(crate) variables: Vec<VariableId>,
     /// `.reqntid`.
@@ -48,6 +49,18 @@ pub struct Kernel {
     pub(crate) max_registers: Option<u32>,
     /// `.minnctapersm`.
     pub(crate) min_blocks_per_sm: Option<u32>,
+}
+
+/// What the PTX declares a kernel's parameter to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ParameterKind {
+    /// An integer or a pointer.
+    Integer,
+    /// A floating-point number.
+    Float,
+    /// Plain bits, as a struct is, and as some compilers declare every parameter.
+    Untyped,
 }
 
 /// A name that picks no kernel, or more than one. The message lists the candidates.
@@ -158,6 +171,11 @@ impl Kernel {
         self.parameters
             .iter()
             .map(|parameter| parameter.bytes as usize)
+    }
+
+    /// The kind of each parameter.
+    pub fn parameter_kinds(&self) -> impl ExactSizeIterator<Item = ParameterKind> {
+        self.parameter_kinds.iter().copied()
     }
 
     /// The most threads that a block of it may have.

@@ -90,6 +90,8 @@ pub(super) struct Declaration<'a> {
     pub managed: bool,
     pub align: u32,
     pub element: Type,
+    /// Whether its type is one of bits, such as `.b32`, which `element` takes for unsigned.
+    pub is_untyped: bool,
     /// The length of the vector type, or 1.
     pub lanes: u32,
     /// The `N` of `%r<N>`.

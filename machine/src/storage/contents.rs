@@ -40,6 +40,12 @@ impl Contents {
         contents
     }
 
+    /// An offset from which all bytes are the same, and that byte.
+    pub fn tail(&self) -> (u64, Byte) {
+        let last = self.pages.keys().max();
+        (last.map_or(0, |it| it + PAGE as u64), self.rest)
+    }
+
     #[inline]
     pub fn read(&self, offset: u64, mut into: &mut [Byte]) {
         for (page, span) in spans(offset, into.len() as u64) {

@@ -15,7 +15,7 @@ use crate::limits;
 use crate::value::Byte;
 
 /// Where modules have their `.const` variables.
-const CONSTANTS: Range<u64> = 0x2000_0000..1 << 32;
+pub(crate) const CONSTANTS: Range<u64> = 0x2000_0000..1 << 32;
 /// Where a kernel's `malloc` finds memory. A launch has its own buffers below.
 pub(crate) const HEAP: Range<u64> = 0x0800_0000_0000..0x1000_0000_0000;
 /// Where a caller may put an allocation. A 64-bit process has its own memory here too.

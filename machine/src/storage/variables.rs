@@ -9,15 +9,15 @@ use crate::{Module, Residence};
 pub(crate) type Variables = Vec<u64>;
 
 impl Storage {
-    /// Places the variables, but for those that `placed` knows to lie somewhere already.
+    /// Places the variables, but for those to which `placed` gives an address, by index.
     pub fn load(
         &mut self,
         module: &Module,
-        placed: impl Fn(&Variable) -> Option<u64>,
+        placed: &[Option<u64>],
     ) -> Result<Variables, MemoryError> {
         let (mut addresses, mut fresh) = (Vec::new(), Vec::new());
-        for variable in &module.variables {
-            addresses.push(match placed(variable) {
+        for (index, variable) in module.variables.iter().enumerate() {
+            addresses.push(match placed.get(index).copied().flatten() {
                 _ if variable.space == Space::Shared => 0,
                 Some(address) => address,
                 None => {
@@ -34,7 +34,7 @@ impl Storage {
         Ok(addresses)
     }
 
-    pub fn place_variable(&mut self, variable: &Variable) -> Result<u64, MemoryError> {
+    fn place_variable(&mut self, variable: &Variable) -> Result<u64, MemoryError> {
         let mut object = Object::new(quoted(&variable.symbol), variable.bytes)?;
         if variable.managed {
             object.residence = Residence::Managed;

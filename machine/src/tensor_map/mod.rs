@@ -24,7 +24,7 @@ pub struct TiledMap {
     pub strides: Vec<u64>,
     /// The extent of the box that one copy moves.
     pub box_dims: Vec<u32>,
-    /// A copy moves every so many indices of the box.
+    /// A copy moves every so many indices of the box, and all of the innermost dimension.
     pub element_strides: Vec<u32>,
     /// A copy through an interleaved map is not modelled.
     pub interleave: Interleave,

@@ -26,8 +26,8 @@ use rustc_hash::FxHashMap;
 use self::function::Builder;
 use self::sources::Sources;
 use super::ir::{Function, FunctionId, Parameter, Reg, VariableId};
-use super::syntax::{self, Declaration, ParseError, Position, Storage};
-use super::{Kernel, Module};
+use super::syntax::{self, Declaration, ParseError, Position, Storage, Type};
+use super::{Kernel, Module, ParameterKind};
 
 /// The most bytes of parameters that a kernel or a function may have. GPUs allow a kernel 32,764.
 const MAX_PARAMETER_BYTES: u64 = 32 << 10;
@@ -170,6 +170,7 @@ impl<'a> Linker<'a> {
                 symbol: function.name.to_owned(),
                 function: id,
                 parameters,
+                parameter_kinds: function.parameters.iter().map(kind).collect(),
                 variables: Vec::new(),
                 required_block: function.demands.block,
                 max_threads: function.demands.max_block.map(|extent| extent.count()),
@@ -197,6 +198,15 @@ fn words(declaration: &Declaration) -> u32 {
     match declaration.storage {
         Storage::Register => declaration.lanes * u32::from(declaration.element.bytes().div_ceil(8)),
         _ => declaration.bytes.div_ceil(8).try_into().unwrap_or(u32::MAX),
+    }
+}
+
+fn kind(parameter: &Declaration) -> ParameterKind {
+    let is_scalar = parameter.bytes == u64::from(parameter.element.bytes());
+    match parameter.element {
+        Type::Int(_) if is_scalar && !parameter.is_untyped => ParameterKind::Integer,
+        Type::Float(_) if is_scalar => ParameterKind::Float,
+        _ => ParameterKind::Untyped,
     }
 }
 

@@ -43,6 +43,7 @@ impl<'a> Cursor<'a> {
         };
         self.advance();
         let (mut element, mut align, mut lanes, mut managed) = (None, None, 1, false);
+        let mut is_untyped = false;
         while self.token == Token::Dotted {
             let position = self.position();
             match self.advance() {
@@ -62,6 +63,7 @@ impl<'a> Cursor<'a> {
                 other => {
                     let unknown = || position.error(format!("`{other}` is not a type"));
                     element = Some(Type::named(&other[1..]).ok_or_else(unknown)?);
+                    is_untyped = other[1..].trim_end_matches(char::is_numeric) == "b";
                 }
             }
         }
@@ -77,6 +79,7 @@ impl<'a> Cursor<'a> {
             managed,
             align: align.unwrap_or(bytes),
             element,
+            is_untyped,
             lanes,
             numbered: None,
             bytes: bytes.into(),

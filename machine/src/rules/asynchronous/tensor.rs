@@ -22,7 +22,7 @@ const BOX_ALIGN: u32 = 128;
 const MAP_ALIGN: u64 = 64;
 /// The bytes that a swizzle keeps together.
 const CHUNK: u32 = 16;
-/// Repeated, these bytes are the NaN that an H100 fills with, in every format.
+/// Repeated, these bytes are the NaN that an H200 fills with, in every format.
 const NAN: [u8; 2] = [0xf7, 0x7f];
 
 pub(in crate::rules) fn tensor_copy(
@@ -68,12 +68,21 @@ pub(in crate::rules) fn tensor_copy(
             tile.cut(start, 0..tile.row_bytes(), None, &mut pieces);
             continue;
         };
-        setup.locate(
-            context.block,
-            Region::Global(global),
-            inside.len() as u64,
-            1,
-        )?;
+        let find = |end: u32| {
+            setup.locate(
+                context.block,
+                Region::Global(global),
+                (end - inside.start).into(),
+                1,
+            )
+        };
+        find(inside.end)?;
+        // An H200 stores whole chunks, and so up to 15 bytes past a row's end. The manual says
+        // that it does not, so it is no fault of the program if those are past its object too.
+        let inside = match inside.end.next_multiple_of(CHUNK) {
+            end if !tile.is_load && end > inside.end && find(end).is_ok() => inside.start..end,
+            _ => inside.clone(),
+        };
         tile.cut(start, 0..inside.start, None, &mut pieces);
         tile.cut(start, inside.clone(), Some(global), &mut pieces);
         tile.cut(start, inside.end..tile.row_bytes(), None, &mut pieces);
