@@ -208,14 +208,13 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
 /// The faults that differ in their rule or their source lines, gravest first.
 fn distinct<'s>(setup: &Setup, search: &'s Search) -> Vec<(&'s Fault, &'s Rc<Route>)> {
     let mut faults: Vec<_> = search.findings.faults.iter().zip(&search.routes).collect();
-    // An access that comes too early finds memory unwritten, and the race is then the fault.
-    if (faults.iter()).any(|(it, _)| it.rule().is_data_race()) {
-        faults.retain(|(fault, _)| fault.rule() != Rule::Unwritten);
-    }
+    faults.retain(|(fault, _)| !search.findings.follows_from_a_race(fault));
+    let has_race = faults.iter().any(|(it, _)| it.rule().is_data_race());
     // Bytes that stray into another phase are the cause of a race, but the race shows the harm.
     faults.sort_by_key(|(it, _)| {
         (
             it.rule().is_contested(),
+            it.rule() == Rule::Unwritten && has_race,
             it.rule().kind(),
             it.rule() == Rule::StrayBytes,
         )

@@ -114,6 +114,16 @@ rules! {
     RegisterDeadlock = "deadlock.registers", Deadlock, "Let other warps give up as many registers as `setmaxnreg.inc` asks for.";
     EndlessPoll = "deadlock.poll", Deadlock, "Poll only for a value that some thread will write.";
     Trap = "trap.reached", Trap, "Keep every assertion true.";
+    ArriveThenSync = "ub.arrive-then-sync", Undefined, "Count a warp once in each phase of a named barrier: let it arrive or wait, and not both.";
+    RepeatedInit = "ub.repeated-init", Undefined, "Initialise a barrier once, even if nothing has used it yet.";
+    UnusedBarrier = "ub.unused-barrier", Undefined, "Invalidate a barrier before a copy overwrites it, even if nothing has used it.";
+    RepeatedRegisters = "ub.repeated-registers", Undefined, "Synchronise the warpgroup between two `setmaxnreg`, even if the second changes nothing.";
+    PeerPhase = "ub.peer-phase", Undefined, "Let a wait in another block see its own barrier's phase end before arriving there in the next.";
+    SameValue = "race.same-value", Race, "Let one thread make a store, even if all would store the same value.";
+    SameCopy = "race.same-copy", Race, "Let one thread issue a bulk store, even if all would copy the same bytes.";
+    LaneRelease = "race.lane-release", Race, "Synchronise the warp before one lane frees a buffer that others have read.";
+    CasSeed = "race.cas-seed", Race, "Start a compare-and-swap loop from an atomic load.";
+    TileScratch = "race.tile-scratch", Race, "Order the lanes of a warp by `bar.warp.sync`, and not by a shuffle or a vote.";
 }
 
 impl Rule {
@@ -122,20 +132,40 @@ impl Rule {
         self.kind() == Kind::Race && !self.is_contested() && self != Self::StrayBytes
     }
 
+    /// The wider rule of which this contested one is a special case.
+    pub const fn parent(self) -> Option<Self> {
+        match self {
+            Self::ArriveThenSync => Some(Self::NamedRearrival),
+            Self::RepeatedInit => Some(Self::Reinitialized),
+            Self::UnusedBarrier => Some(Self::LiveAccess),
+            Self::RepeatedRegisters => Some(Self::RegisterCount),
+            Self::PeerPhase => Some(Self::UnobservedPhase),
+            Self::SameValue | Self::CasSeed | Self::TileScratch => Some(Self::Unordered),
+            Self::SameCopy | Self::LaneRelease => Some(Self::CopyInFlight),
+            _ => None,
+        }
+    }
+
+    /// Whether to allow or expect this rule is to allow or expect `other`.
+    pub fn covers(self, other: Self) -> bool {
+        self == other || other.parent() == Some(self)
+    }
+
     /// Whether sources disagree that this is a fault.
     pub const fn is_contested(self) -> bool {
-        matches!(
-            self,
-            Self::ReadThenBulk
-                | Self::CopyThenBulk
-                | Self::ScopeReuse
-                | Self::NonCoherentThenWrite
-                | Self::WgmmaShare
-                | Self::Subword
-                | Self::UnevenRounds
-                | Self::WgmmaFence
-                | Self::WgmmaRegisters
-        )
+        self.parent().is_some()
+            || matches!(
+                self,
+                Self::ReadThenBulk
+                    | Self::CopyThenBulk
+                    | Self::ScopeReuse
+                    | Self::NonCoherentThenWrite
+                    | Self::WgmmaShare
+                    | Self::Subword
+                    | Self::UnevenRounds
+                    | Self::WgmmaFence
+                    | Self::WgmmaRegisters
+            )
     }
 }
 

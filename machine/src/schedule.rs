@@ -40,7 +40,8 @@ pub(crate) struct Goal([u64; 3]);
 
 impl Goal {
     pub fn new(rule: Rule, [a, b]: [u32; 2]) -> Self {
-        let hash = rule
+        // A word that was stored under the wider rule must still name its finding.
+        let hash = (rule.parent().unwrap_or(rule))
             .id()
             .bytes()
             .fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % 4093);

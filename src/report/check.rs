@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::{Value, json};
-use txbarrier_machine::{Kind, RemarkKind, Report};
+use txbarrier_machine::{Kind, RemarkKind, Report, Rule};
 
 use super::found::Found;
 use super::suite::diagnostic_json;
@@ -188,7 +188,9 @@ impl CheckReport {
 
     pub fn verdict(&self) -> Verdict {
         let counting = self.findings.iter().filter(|found| found.counts());
-        match counting.map(|found| found.kind).min() {
+        let has_race = (counting.clone()).any(|it| it.kind == Kind::Race && !it.is_contested);
+        let deciding = counting.filter(|it| !(has_race && it.rule == Some(Rule::Unwritten)));
+        match deciding.map(|found| found.kind).min() {
             Some(kind) => Verdict::Fault(kind),
             None if !self.compile_errors.is_empty() => Verdict::CompileFail,
             None if !self.obstacles.is_empty() => Verdict::Unsupported,

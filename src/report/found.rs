@@ -12,6 +12,8 @@ use crate::run::explain::Subject;
 
 pub struct Found {
     pub kind: Kind,
+    /// A run on a GPU gives none.
+    pub rule: Option<Rule>,
     pub is_contested: bool,
     /// Whether it changes no verdict.
     pub is_warning: bool,
@@ -34,6 +36,7 @@ impl Found {
         let sites = (finding.sites.iter()).map(|it| place_json(subject, &it.place, &it.label));
         Self {
             kind: finding.kind(),
+            rule: Some(finding.rule),
             is_contested: finding.rule.is_contested(),
             is_warning: false,
             diagnostic: subject.finding(finding),
@@ -53,6 +56,7 @@ impl Found {
     pub fn on_gpu(kind: Kind, diagnostic: Diagnostic) -> Self {
         Self {
             kind,
+            rule: None,
             is_contested: false,
             is_warning: false,
             diagnostic,

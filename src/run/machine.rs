@@ -97,7 +97,7 @@ fn unmet_expectation(example: &Example, subject: &Subject, report: &Report) -> O
 pub fn is_expected(expect: &Expectation, finding: &Finding) -> bool {
     match expect {
         Expectation::Fault(kind, rule) => {
-            finding.kind() == *kind && rule.is_none_or(|rule| finding.rule == rule)
+            finding.kind() == *kind && rule.is_none_or(|rule| rule.covers(finding.rule))
         }
         _ => {
             let message = finding

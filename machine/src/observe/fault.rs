@@ -99,10 +99,16 @@ pub(crate) enum Violation {
         by_operation: bool,
     },
     Reinitialized(u64),
+    /// Then the first init.
+    RepeatedInit(u64),
     LiveAccess {
         barrier: u64,
         writes: bool,
     },
+    /// A copy overwrites a barrier that nothing has used. Then its init.
+    UnusedBarrier(u64),
+    /// A use of such a barrier afterwards.
+    Overwritten(u64),
     ExpectedRange {
         count: u32,
         max: u32,
@@ -127,6 +133,11 @@ pub(crate) enum Violation {
         phase: u32,
     },
     UnobservedPhase {
+        barrier: u64,
+        phase: u32,
+    },
+    /// Blocks arrive at each other's barriers, and one of them can be a phase ahead.
+    PeerPhase {
         barrier: u64,
         phase: u32,
     },
@@ -180,6 +191,11 @@ pub(crate) enum Violation {
     Rearrival {
         id: u32,
     },
+    /// Then the arrival.
+    ArriveThenSync {
+        id: u32,
+        warp: u32,
+    },
     /// Then the earlier arrival.
     CanRearrive {
         id: u32,
@@ -223,6 +239,8 @@ pub(crate) enum Violation {
         to: u32,
     },
     RegistersUnsynchronized,
+    /// The same, but the count stays as it is.
+    RepeatedRegisters(u32),
 
     /// One party for each of the first kinds of waiter.
     Deadlock(Rc<Deadlock>),
@@ -246,13 +264,16 @@ impl Violation {
             | Self::InitNotOrdered { .. }
             | Self::InvalidatedInUse { .. } => Rule::Uninitialized,
             Self::Reinitialized(_) => Rule::Reinitialized,
-            Self::LiveAccess { .. } => Rule::LiveAccess,
+            Self::RepeatedInit(_) => Rule::RepeatedInit,
+            Self::LiveAccess { .. } | Self::Overwritten(_) => Rule::LiveAccess,
+            Self::UnusedBarrier(_) => Rule::UnusedBarrier,
             Self::ExpectedRange { .. } => Rule::ExpectedRange,
             Self::ArrivalRange { .. } | Self::IncrementRange { .. } => Rule::PendingRange,
             Self::TxRange { .. } => Rule::TxRange,
             Self::DropToZero { .. } => Rule::DropToZero,
             Self::NoComplete { .. } => Rule::NoComplete,
             Self::UnobservedPhase { .. } => Rule::UnobservedPhase,
+            Self::PeerPhase { .. } => Rule::PeerPhase,
             Self::StrayBytes { .. } => Rule::StrayBytes,
             Self::Lapped { .. } | Self::CanBeLapped { .. } => Rule::LappedWaiter,
             Self::ForeignToken => Rule::ForeignToken,
@@ -266,6 +287,7 @@ impl Violation {
                 Rule::NamedOperands
             }
             Self::NamedMixed { .. } => Rule::NamedMixed,
+            Self::ArriveThenSync { .. } => Rule::ArriveThenSync,
             Self::Rearrival { .. } | Self::CanRearrive { .. } => Rule::NamedRearrival,
             Self::UnevenRounds { is_innermost: true } => Rule::UnevenRounds,
             Self::SplitBarrier | Self::UnevenRounds { .. } | Self::AbandonedBarrier(_) => {
@@ -279,6 +301,7 @@ impl Violation {
             Self::MissingWgmmaFence { .. } => Rule::WgmmaFence,
             Self::FragmentInFlight { .. } => Rule::WgmmaRegisters,
             Self::RegisterDirection { .. } | Self::RegistersUnsynchronized => Rule::RegisterCount,
+            Self::RepeatedRegisters(_) => Rule::RepeatedRegisters,
             Self::Deadlock(deadlock) => deadlock.waiters[0].cause.rule(),
         }
     }

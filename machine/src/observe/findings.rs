@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 
-use super::{Fault, FaultKey, Obstacle};
+use super::{Fault, FaultKey, Obstacle, Violation};
 use crate::setup::Point;
 use crate::{Rule, limits};
 
@@ -19,6 +19,8 @@ pub(crate) struct Findings {
     pub obstacle: Option<(Obstacle, Option<Point>)>,
     /// Whether some judgement has depended on who has read a strong write.
     pub heeds_observers: bool,
+    /// The faults of `ub.unwritten` whose bytes no access had touched but to read them.
+    pub never_written: FxHashSet<FaultKey>,
     /// The stores to global memory whose unwritten bytes were taken for padding.
     pub padded_stores: BTreeSet<Point>,
     /// The branches that an unknown value decided, where a side was taken.
@@ -36,7 +38,7 @@ impl Findings {
     }
 
     pub fn allows(&self, rule: Rule) -> bool {
-        self.allow.contains(&rule)
+        self.allow.iter().any(|it| it.covers(rule))
     }
 
     pub fn allowed(&self) -> &[Rule] {
@@ -57,6 +59,21 @@ impl Findings {
         let count = self.counts.entry(rule).or_default();
         *count += 1;
         (!is_allowed && *count <= limits::FINDINGS_PER_RULE).then(|| &*self.faults.push_mut(fault))
+    }
+
+    /// A read that comes too early finds memory unwritten, and the race is then the fault. A value
+    /// that some thread has passed on may have come from any race.
+    pub fn follows_from_a_race(&self, fault: &Fault) -> bool {
+        let Violation::Unwritten { read, .. } = fault.violation else {
+            return false;
+        };
+        let reader = fault.parties.last().map(|it| it.point);
+        let mut races = self.faults.iter().filter(|it| it.rule().is_data_race());
+        races.any(|race| {
+            !self.never_written.contains(&fault.key())
+                || race.parties.iter().any(|it| Some(it.point) == reader)
+                || matches!(race.violation, Violation::Race(it) if Some(it.address) == read)
+        })
     }
 
     pub fn obstruct(&mut self, obstacle: Obstacle, point: Option<Point>) {

@@ -22,6 +22,8 @@ pub(crate) enum Extent {
     ScFence,
     /// Before such a fence, which every later `fence.sc` must follow in Fence-SC order.
     ScFenceSeen,
+    /// Before a `wgmma.wait_group` of its warp, which gathers the lanes and orders no memory.
+    Lanes,
 }
 
 /// A clock for each extent that has one, sorted. Most views have none, and the rest share theirs.

@@ -32,6 +32,13 @@ impl View {
         }
     }
 
+    /// Takes in the moments at which lanes of its warp came to a `wgmma.wait_group`.
+    pub fn meet_lanes(&mut self, lanes: impl Iterator<Item = Stamp>) {
+        let mut met = Clock::default();
+        lanes.for_each(|it| met.raise(it));
+        self.extents.add(Extent::Lanes, &met);
+    }
+
     pub fn release_tensor_maps(&mut self, own: Stamp) {
         self.extents.add(Extent::TensorMapReleased, &self.past(own));
     }

@@ -91,6 +91,9 @@ impl View {
         self.misscoped.join(&other.ordered);
         self.misscoped.join(&other.misscoped);
         self.caused.join(&other.caused);
+        if let Some(lanes) = other.extents.get(Extent::Lanes) {
+            self.extents.add(Extent::Lanes, lanes);
+        }
     }
 
     /// Comes after `other` without synchronising.

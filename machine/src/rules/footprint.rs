@@ -5,13 +5,15 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use super::gather::Lanes;
-use super::{access, matrix, mbarrier, named};
+use super::{access, idioms, matrix, mbarrier, named};
 use crate::observe::{Outcome, Pending, Update};
-use crate::ptx::ir::{Address, Atomic, MbarrierLayout, Object, Proxy, Scope, Semantics, Space};
+use crate::ptx::ir::{
+    Address, Atomic, GroupKind, MbarrierLayout, Object, Proxy, Scope, Semantics, Space,
+};
 use crate::setup::{BadAddress, BlockId, Location, Region, Setup, owner};
 use crate::state::{
-    AsyncId, Awaited, Class, Completion, Context, Effect, Performer, Strength, Transfer, Work,
-    World,
+    AsyncId, Awaited, Class, Completion, Context, Effect, Performer, Queue, Strength, Transfer,
+    Work, World,
 };
 
 #[derive(Debug)]
@@ -147,8 +149,12 @@ impl Footprint {
                 }
             }),
             Object::Store(store) => {
-                let class = class(Effect::Write, store.semantics, store.scalar_bytes);
+                let mut class = class(Effect::Write, store.semantics, store.scalar_bytes);
                 let at = locate(setup, context, &store.address, store.bytes().into())?;
+                if class.strong.is_none() {
+                    class.standing =
+                        idioms::standing_of_store(setup, &world.memory, context, store, at.address);
+                }
                 Some(Access::of_thread(
                     setup,
                     context,
@@ -200,7 +206,13 @@ impl Footprint {
             Work::None => {}
             Work::Transfer(transfer) => {
                 let block = setup.shape.block_of(id.thread);
-                let accesses = transfer_accesses(transfer, block);
+                let mut accesses = transfer_accesses(transfer, block);
+                if (id.queue, operation.completion, transfer.reduction.is_some())
+                    == (Queue::Group(GroupKind::Bulk), Completion::Group, false)
+                {
+                    let [.., (_, write)] = &mut accesses;
+                    write.standing = idioms::standing_of_bulk_store(setup, &world.memory, transfer);
+                }
                 let writes = operation.completion != Completion::ReadsThenGroup;
                 for (ranges, class) in accesses.into_iter().filter(|it| writes || !it.1.writes()) {
                     access(0..1, ranges, class);

@@ -14,6 +14,7 @@ mod exit;
 mod fence;
 mod footprint;
 mod gather;
+mod idioms;
 mod matrix;
 mod mbarrier;
 mod named;
@@ -35,7 +36,7 @@ use crate::observe::{
 };
 use crate::ptx::ir::{Object, Op};
 use crate::setup::{Setup, ThreadId};
-use crate::state::{Actor, Context, Status, World};
+use crate::state::{Actor, Class, Context, Effect, Status, World};
 
 pub(crate) struct Rules<'a> {
     pub setup: &'a Setup<'a>,
@@ -219,7 +220,18 @@ impl Rules<'_> {
 
     fn report(&mut self, fault: Fault) {
         let rule = fault.rule();
-        self.world.raced |= rule.is_data_race() && !self.findings.allows(rule);
+        match fault.violation {
+            Violation::Race(race) if rule.is_data_race() && !self.findings.allows(rule) => {
+                self.world.raced |=
+                    race.earlier.1.is_asynchronous() || race.later.1.is_asynchronous();
+            }
+            Violation::Unwritten { read: Some(at), .. } => {
+                let mut writes =
+                    (self.world.memory).conflicts(at..at + 1, Class::plain(Effect::Read));
+                (self.findings.never_written).extend(writes.next().is_none().then(|| fault.key()));
+            }
+            _ => {}
+        }
         if let Some(fault) = self.findings.add(fault)
             && let Some(recorder) = &mut self.observers.recorder
         {

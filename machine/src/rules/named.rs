@@ -2,6 +2,7 @@
 
 use super::{Rules, Taken, gather};
 use crate::observe::{Action, BarrierCounts, BarrierId, Fault, Outcome, Party, Violation};
+use crate::order::Record;
 use crate::ptx::ir::{NamedAction, NamedBarrier, Op, Tally};
 use crate::setup::{BlockId, Setup, ThreadId, WARP};
 use crate::state::{Context, Meeting, NamedState, Rounds, Status, Uneven, WarpArrival};
@@ -45,21 +46,17 @@ pub(super) fn arrive(rules: &mut Rules, leader: ThreadId, lanes: &[ThreadId]) ->
         rules.world.thread_mut(leader).status = Status::Gathering(Meeting::Named);
         return Ok(Taken::Yields);
     };
+    check_second_arrival(rules, block, id, &arrival)?;
     check_agreement(rules, block, id, &arrival)?;
     check_rounds(rules, block, id, &arrival, lanes);
     let pooled = gather::pool(rules, lanes);
     let state = state(rules, block, id);
     let is_timely = state.previous.iter().all(|it| pooled.follows(it.1.stamp));
-    let earlier = state
-        .previous
-        .iter()
-        .find(|it| it.0 == arrival.warp)
-        .copied();
-    let (warp, record) = (arrival.warp, arrival.record);
+    let twice = (!is_timely).then(|| counted_twice(&state.previous, &arrival));
     state.arrivals.push(arrival);
     state.view.join(&pooled);
-    if let Some((_, earlier)) = earlier.filter(|_| !is_timely) {
-        let parties = [record, earlier].map(|it| Party::of(&it, &rules.setup.shape));
+    if let Some((warp, records)) = twice.flatten() {
+        let parties = records.map(|it| Party::of(&it, &rules.setup.shape));
         rules.report(Fault::new(Violation::CanRearrive { id, warp }, parties));
     }
     for &lane in lanes {
@@ -79,6 +76,38 @@ pub(super) fn arrive(rules: &mut Rules, leader: ThreadId, lanes: &[ThreadId]) ->
     }
     try_end_phase(rules, block, id);
     Ok(Taken::Yields)
+}
+
+/// A warp that comes twice, and its later and its earlier arrival, among a phase's arrivals and one
+/// that could have come in that phase too. Which phase counts that warp then depends on the schedule.
+fn counted_twice(phase: &[(u32, Record)], late: &WarpArrival) -> Option<(u32, [Record; 2])> {
+    let arrivals = phase.iter().copied().chain([(late.warp, late.record)]);
+    arrivals.enumerate().find_map(|(index, (warp, later))| {
+        let (_, earlier) = phase[..index].iter().find(|it| it.0 == warp)?;
+        Some((warp, [later, *earlier]))
+    })
+}
+
+/// Checks a warp that has already arrived in this phase. The hardware counts arrivals and not warps,
+/// so the run goes on if it now waits.
+fn check_second_arrival(
+    rules: &mut Rules,
+    block: BlockId,
+    id: u32,
+    arrival: &WarpArrival,
+) -> Outcome<()> {
+    let (setup, warp) = (rules.setup, arrival.warp);
+    let arrivals = &state(rules, block, id).arrivals;
+    let Some(first) = arrivals.iter().find(|it| it.warp == warp) else {
+        return Ok(());
+    };
+    let parties = [arrival, first].map(|it| Party::of(&it.record, &setup.shape));
+    let action = &instruction(setup, rules.world.context(arrival.record.thread)).action;
+    if !matches!(action, NamedAction::Sync) || arrival.threads.is_none() {
+        return Err(Violation::Rearrival { id }.into());
+    }
+    rules.report(Fault::new(Violation::ArriveThenSync { id, warp }, parties));
+    Ok(())
 }
 
 /// What the lanes bring together, unless they are at barriers with different ids.
@@ -129,9 +158,6 @@ fn check_agreement(
 ) -> Outcome<()> {
     let shape = &rules.setup.shape;
     let arrivals = &state(rules, block, id).arrivals;
-    if arrivals.iter().any(|it| it.warp == arrival.warp) {
-        return Err(Violation::Rearrival { id }.into());
-    }
     let Some(first) = arrivals.first() else {
         return Ok(());
     };
@@ -238,6 +264,7 @@ pub(super) fn try_end_phase(rules: &mut Rules, block: BlockId, id: u32) {
         .filter(|&it| rules.world.thread(it).status == Status::AtNamed(id))
         .collect();
     waiters.sort_unstable();
+    waiters.dedup();
     let result = arrivals[0].tally.map(|it| tally(rules, it, &waiters));
     for waiter in waiters {
         emit(rules, waiter, id, Action::Pass);

@@ -5,12 +5,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Access, Rules};
+use super::{Access, Rules, idioms};
 use crate::Rule;
 use crate::observe::{Fault, Outcome, Party, Race, Violation};
 use crate::order::{Extent, Knowledge, Origin, Record, Stamp};
 use crate::ptx::ir::{Proxy, Scope};
-use crate::setup::{BlockId, Counter, Setup, ThreadId, WARP, WARPGROUP, owner};
+use crate::setup::{BlockId, Counter, Point, Setup, ThreadId, WARP, WARPGROUP, owner};
 use crate::state::{Block, Class, Effect, MbarrierState, Memory, Performer, Thread, Window, World};
 
 /// The parts of a world that an access is judged against and recorded in.
@@ -18,7 +18,7 @@ pub(super) struct Judge<'a> {
     setup: &'a Setup<'a>,
     memory: &'a mut Memory,
     blocks: &'a mut Window<Rc<Block>>,
-    mbarriers: &'a BTreeMap<u64, Rc<MbarrierState>>,
+    mbarriers: &'a mut BTreeMap<u64, Rc<MbarrierState>>,
     faults: Vec<Fault>,
     heeds_observers: &'a mut bool,
 }
@@ -55,6 +55,9 @@ pub(super) fn with_judge<T>(
 /// Judges and records a thread's own access.
 #[inline]
 pub(super) fn judge_thread(rules: &mut Rules, access: &Access) -> Outcome<()> {
+    if rules.setup.features.products && !access.class.writes() && owner(access.start()).is_some() {
+        rules.world.thread_mut(access.by.start).has_read_shared = true;
+    }
     with_judge(rules, |judge, threads| {
         let origin = threads[access.by.start as usize].origin(&judge.setup.shape);
         judge.access(&[origin], access)
@@ -64,11 +67,12 @@ pub(super) fn judge_thread(rules: &mut Rules, access: &Access) -> Outcome<()> {
 impl Judge<'_> {
     pub fn access(&mut self, origins: &[Origin], access: &Access) -> Outcome<()> {
         let (setup, class, owner) = (self.setup, access.class, owner(access.start()));
+        let mut inits = Vec::new();
         if let Some(owner) = owner {
             for origin in origins {
                 self.visit(origin, owner, class.proxy == Proxy::Async);
             }
-            self.avoid_barriers(access)?;
+            inits = self.avoid_barriers(&origins[0], access)?;
         }
         let records = origins.iter().map(|it| it.record);
         let mut races: Vec<(Race, &Origin, Record)> = Vec::new();
@@ -93,6 +97,7 @@ impl Judge<'_> {
                     }
                     let pair = Pair {
                         origin,
+                        address,
                         owner,
                         later: class,
                         earlier: earlier.class,
@@ -102,6 +107,10 @@ impl Judge<'_> {
                     let Some(rule) = pair.broken_rule(setup, strength) else {
                         continue;
                     };
+                    if rule == Rule::MissingProxyFence && inits.contains(&record.point) {
+                        continue;
+                    }
+                    let rule = idioms::narrowed(setup, rule, &pair);
                     let is_known = |(race, _, other): &(Race, _, Record)| {
                         (race.rule, other.point) == (rule, record.point)
                             && (earlier.class.strong.is_none() || race.address == address)
@@ -116,6 +125,10 @@ impl Judge<'_> {
                             splits_update: strength == Strengths::SplitUpdate,
                         };
                         races.push((race, origin, record));
+                    }
+                    // The others wrote the same value too, and a whole grid may have.
+                    if matches!(rule, Rule::SameValue | Rule::SameCopy) {
+                        break;
                     }
                 }
             });
@@ -167,15 +180,24 @@ impl Judge<'_> {
         }
     }
 
-    fn avoid_barriers(&self, access: &Access) -> Outcome<()> {
+    /// Checks that an access leaves live barriers alone. If a copy overwrites some that nothing has
+    /// used, they end there, and their inits are given: one finding says all about those.
+    fn avoid_barriers(&mut self, origin: &Origin, access: &Access) -> Outcome<Vec<Point>> {
+        let (writes, mut inits) = (access.class.writes(), Vec::new());
         for range in &access.ranges {
-            let mut overlapping = self.mbarriers.range(range.start & !7..range.end);
-            if let Some((&barrier, _)) = overlapping.find(|(_, it)| it.live) {
-                let writes = access.class.writes();
-                return Err(Violation::LiveAccess { barrier, writes }.into());
+            let overlapping = self.mbarriers.range_mut(range.start & !7..range.end);
+            for (&barrier, state) in overlapping.filter(|(_, it)| it.live) {
+                if !(writes && access.class.is_asynchronous() && state.uses.is_empty()) {
+                    return Err(Violation::LiveAccess { barrier, writes }.into());
+                }
+                let state = Rc::make_mut(state);
+                (state.live, state.is_overwritten) = (false, true);
+                inits.push(state.init.point);
+                let parties = [(*origin).into(), Party::of(&state.init, &self.setup.shape)];
+                (self.faults).push(Fault::new(Violation::UnusedBarrier(barrier), parties));
             }
         }
-        Ok(())
+        Ok(inits)
     }
 }
 
@@ -236,14 +258,15 @@ impl Strengths {
 }
 
 /// Two conflicting accesses that are not morally strong.
-struct Pair<'a> {
-    origin: &'a Origin<'a>,
+pub(super) struct Pair<'a> {
+    pub origin: &'a Origin<'a>,
+    pub address: u64,
     /// The block whose shared memory they are in.
-    owner: Option<BlockId>,
-    later: Class,
-    earlier: Class,
-    record: Record,
-    knowledge: Knowledge,
+    pub owner: Option<BlockId>,
+    pub later: Class,
+    pub earlier: Class,
+    pub record: Record,
+    pub knowledge: Knowledge,
 }
 
 impl Pair<'_> {

@@ -12,6 +12,8 @@ pub(crate) struct Features {
     /// Strong stores, which end a release sequence and can start another.
     pub strong_stores: bool,
     pub async_proxy: bool,
+    /// `wgmma`.
+    pub products: bool,
     /// Reads that no causality order alone protects from an earlier write.
     pub cached_reads: bool,
     pub tensor_map_fences: bool,
@@ -50,6 +52,7 @@ impl Features {
             Op::Fence(Fence::AcquireShared(_)) => self.acquire_fences = true,
             Op::Fence(Fence::TensorMapProxy { .. }) => self.tensor_map_fences = true,
             Op::TensorCopy(_) => self.cached_reads = true,
+            Op::Wgmma(_) => self.products = true,
             Op::PendingCount { .. } => self.pending_count = true,
             Op::Special {
                 register: Special::ReservedSmemOffset(_),

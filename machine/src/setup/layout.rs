@@ -79,6 +79,11 @@ impl<'m> Layout<'m> {
         self.shared.cursor.free.start
     }
 
+    /// Whether a physical address is in the shared memory that no kernel's own variables have.
+    pub fn is_reserved(address: u64) -> bool {
+        split_shared(address).is_some_and(|(_, offset)| offset < Self::FIRST_SHARED)
+    }
+
     /// A variable's address in its own space.
     pub fn variable(&self, id: VariableId) -> u64 {
         self.variables[id.0 as usize]

@@ -18,7 +18,7 @@ pub(crate) use points::{Point, Points};
 pub(crate) use shape::{BlockId, Shape, ThreadId, WARP, WARPGROUP};
 pub(crate) use slots::{Counter, Slot, Slots};
 
-use crate::ptx::flow::{Liveness, Reach, Table};
+use crate::ptx::flow::{Liveness, Reach, Seeds, Table};
 use crate::ptx::ir::{Effects, FunctionId, Op, Pc, Space};
 use crate::storage::Storage;
 use crate::{Launch, MemoryError, Module, Options, UnknownKernel, limits};
@@ -68,6 +68,7 @@ pub(crate) struct Setup<'m> {
     pub points: Points,
     pub slots: Slots,
     pub liveness: Liveness<'m>,
+    pub seeds: Seeds<'m>,
     pub features: Features,
     builtins: Vec<Option<Builtin>>,
     effects: Table<Effects<'m>>,
@@ -125,6 +126,7 @@ impl<'m> Setup<'m> {
             shape,
             layout,
             liveness: Liveness::new(module, &reach),
+            seeds: Seeds::new(module),
             features,
             builtins: module
                 .functions

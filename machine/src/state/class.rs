@@ -35,6 +35,34 @@ pub(crate) struct Strength {
     pub is_atomic: bool,
 }
 
+/// What a history keeps so that it can tell the repeat of a write from a race that does harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Standing {
+    Current,
+    /// A weak write that changes some byte, and that another agent may repeat.
+    Repeatable(Width),
+    /// A weak write of the bytes that memory holds already.
+    Repeat(Width),
+    /// An access before the latest repeatable write. A repeat could have come in that write's place.
+    Overwritten,
+}
+
+/// The size of a whole write: in bytes for a thread's, and in units of 16 for a bulk store.
+type Width = u16;
+
+impl Standing {
+    pub fn of_write(width: Width, changes_nothing: bool) -> Self {
+        match changes_nothing {
+            true => Self::Repeat(width),
+            false => Self::Repeatable(width),
+        }
+    }
+
+    pub fn is_repeat(self) -> bool {
+        matches!(self, Self::Repeat(_))
+    }
+}
+
 /// All that decides which other accesses an access can race with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Class {
@@ -42,6 +70,7 @@ pub(crate) struct Class {
     pub performer: Performer,
     pub proxy: Proxy,
     pub strong: Option<Strength>,
+    pub standing: Standing,
 }
 
 impl Class {
@@ -52,6 +81,7 @@ impl Class {
             performer: Performer::Thread,
             proxy: Proxy::Generic,
             strong: None,
+            standing: Standing::Current,
         }
     }
 
@@ -61,7 +91,7 @@ impl Class {
 
     /// Whether it follows every earlier access or races with it, and so stands for them all.
     pub fn supersedes(self) -> bool {
-        self.writes() && self.strong.is_none()
+        self.writes() && self.strong.is_none() && self.standing == Standing::Current
     }
 
     pub fn is_asynchronous(self) -> bool {

@@ -9,6 +9,8 @@ const MAX: u32 = MbarrierState::MAX_BYTES;
 #[derive(Clone, Debug)]
 pub(crate) struct MbarrierState {
     pub live: bool,
+    /// Whether a copy has ended its life, in place of an invalidation.
+    pub is_overwritten: bool,
     pub layout: MbarrierLayout,
     pub init: Record,
     /// The stamp under which `fence.mbarrier_init` releases the init.
@@ -31,6 +33,14 @@ pub(crate) struct MbarrierState {
     pub uses: Records,
     /// Waits on a token of the previous phase, which are undefined once the open one ends.
     pub token_waits: Records,
+    pub early: EarlyArrivals,
+}
+
+/// Which phases have counted an arrival from a block whose own barrier was already a phase further.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub(crate) struct EarlyArrivals {
+    pub in_open: bool,
+    pub in_previous: bool,
 }
 
 /// A token that names no phase which a wait may name.
@@ -92,6 +102,7 @@ impl MbarrierState {
         let epoch = earlier.map_or(0, |epoch| epoch + 1);
         Self {
             live: true,
+            is_overwritten: false,
             layout,
             init,
             init_alone,
@@ -106,6 +117,7 @@ impl MbarrierState {
             closed: Releases::default(),
             uses: Records::default(),
             token_waits: Records::default(),
+            early: EarlyArrivals::default(),
         }
     }
 
@@ -121,18 +133,19 @@ impl MbarrierState {
 
     /// The end of the open phase.
     pub fn next_end(&self) -> Stamp {
+        self.end_of(self.phase())
+    }
+
+    pub fn end_of(&self, phase: u32) -> Stamp {
         Stamp {
             slot: self.slot,
-            epoch: self.epoch + 1,
+            epoch: self.first_epoch + phase + 1,
         }
     }
 
     /// The end of the phase `back` phases before the open one, if there was such a phase.
     pub fn past_end(&self, back: u32) -> Option<Stamp> {
-        (self.phase() >= back).then(|| Stamp {
-            slot: self.slot,
-            epoch: self.epoch + 1 - back,
-        })
+        (self.phase() >= back).then(|| self.end_of(self.phase() - back))
     }
 
     /// Whether an operation follows the end of the previous phase in every schedule.
@@ -177,6 +190,7 @@ impl MbarrierState {
         let end = self.next_end();
         self.epoch += 1;
         (self.pending, self.announced) = (self.expected, 0);
+        self.early.in_previous = std::mem::take(&mut self.early.in_open);
         self.closed.clone_from(&self.open);
         // Every acquiring wait sees the copies that landed, whichever block issued them.
         self.closed.at(Scope::Block, owner).raise(end);
@@ -187,6 +201,7 @@ impl Fingerprint for MbarrierState {
     fn digest(&self, into: &mut impl Digest) {
         let Self {
             live,
+            is_overwritten,
             layout,
             init,
             init_alone,
@@ -202,12 +217,14 @@ impl Fingerprint for MbarrierState {
             closed,
             uses,
             token_waits,
+            early,
         } = self;
-        into.put((live, epoch));
+        into.put((live, is_overwritten, epoch));
         if !live {
             return;
         }
         into.put((layout, first_epoch, expected, pending, tx_count, announced));
+        into.put(early);
         open.digest(into);
         closed.digest(into);
         init.digest(into);

@@ -22,7 +22,7 @@ pub(crate) use asynchronous::{
     AsyncId, AsyncOp, Completion, Factor, Issue, Piece, Queue, Reshape, Source, Transfer, Work,
 };
 pub(crate) use block::{Block, NamedState, WarpArrival, Warpgroup};
-pub(crate) use class::{Class, Effect, Performer, Strength};
+pub(crate) use class::{Class, Effect, Performer, Standing, Strength};
 pub(crate) use cluster::ClusterBarrier;
 pub(crate) use context::Context;
 pub(crate) use fragments::Fragment;
@@ -65,7 +65,7 @@ pub(crate) struct World {
     pub woken: Vec<Actor>,
     /// Whether some agent has halted, so that others may wait for it in vain.
     pub halted: bool,
-    /// Whether a data race has been reported, which explains a copy that nobody waited for.
+    /// Whether an asynchronous operation has raced, which explains a copy that nobody waited for.
     pub raced: bool,
 }
 

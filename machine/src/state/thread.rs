@@ -83,6 +83,8 @@ pub(crate) struct Thread {
     pub signals: u32,
     /// The phase of the cluster barrier in which it has arrived and not yet waited.
     pub cluster_phase: Option<u32>,
+    /// Whether it has read shared memory since it last waited for a `wgmma`.
+    pub has_read_shared: bool,
 }
 
 impl Thread {
@@ -99,6 +101,7 @@ impl Thread {
             groups: Vec::new(),
             signals: 0,
             cluster_phase: None,
+            has_read_shared: false,
         }
     }
 
@@ -170,6 +173,7 @@ impl Thread {
             // It only names operations.
             signals: _,
             cluster_phase,
+            has_read_shared,
         } = self;
         into.put(status);
         if !self.is_running() || *status == Status::Unstarted {
@@ -185,6 +189,6 @@ impl Thread {
                 releases.digest(into);
             });
         }
-        into.put((groups, cluster_phase));
+        into.put((groups, cluster_phase, has_read_shared));
     }
 }

@@ -67,11 +67,20 @@ impl Words<'_> {
                     .note("every use of a barrier, waits included, must be over before it is invalidated")
             }
             Reinitialized(it) => alone(format!("initialises {}, which is already an mbarrier", self.name(it))),
+            RepeatedInit(it) => Account::new(format!("{agent} initialises {} again, with the same count and before any use", self.name(it)))
+                .role(Kind::Init, "initialises it again")
+                .role(Kind::Init, "initialised it here")
+                .note("leave out one of the two, or put `mbarrier.inval` between them"),
             LiveAccess { barrier, writes } => alone(format!(
                 "{} {}, which is an mbarrier that has not been invalidated",
                 if writes { "writes" } else { "reads" },
                 self.name(barrier)
             )),
+            UnusedBarrier(it) => Account::new(format!("{agent} overwrites {}, an mbarrier that nothing has used or invalidated", self.name(it)))
+                .role(Kind::Other, "overwrites the barrier")
+                .role(Kind::Init, "initialised it here")
+                .note("leave out the init, or put `mbarrier.inval` and a proxy fence before the copy"),
+            Overwritten(it) => alone(format!("uses {}, an mbarrier that a copy has overwritten", self.name(it))),
             ExpectedRange { count, max } => alone(format!("initialises an mbarrier with a count of {count}, which is not from 1 to {max}")),
             ArrivalRange { count, pending } => alone(format!("arrives by {count} while the pending count is {pending}")),
             IncrementRange { max } => alone(format!("raises the pending count above {max}")),
@@ -89,6 +98,13 @@ impl Words<'_> {
             ))
             .role(Kind::Arrive, format!("arrives in phase {phase}"))
             .note("some thread must wait for each phase, and the arrivals of the next must come after that wait"),
+            PeerPhase { barrier, phase } => Account::new(format!(
+                "{agent} arrives in phase {phase} of {}, but only the barrier in another block need have been seen to end phase {}",
+                self.name(barrier),
+                phase - 1
+            ))
+            .role(Kind::Arrive, format!("arrives in phase {phase}"))
+            .note("a block that multicasts a whole tile does not wait for its peer's producer: let each block send a part"),
             StrayBytes { barrier, phase, bytes, announces } => {
                 let (kind, verb) = if announces { (Kind::Expect, "expects") } else { (Kind::Complete, "completes") };
                 let (does, before) = (format!("{verb} {} in phase {phase}", counted(bytes, "byte")), phase - 1);
@@ -136,6 +152,10 @@ impl Words<'_> {
                 other_warp.map_or("a lane of its warp".to_owned(), |it| format!("warp {it}"))
             )),
             Rearrival { id } => alone(format!("comes to named barrier {id} again, before it has reset since its warp's last arrival")),
+            ArriveThenSync { id, warp } => Account::new(format!("warp {warp} arrives at named barrier {id} and then waits there, so one phase counts it twice"))
+                .role(Kind::Sync, "waits here")
+                .role(Kind::Arrive, "arrived here without waiting")
+                .note("let this warp only wait, and take 32 threads off the count for it"),
             CanRearrive { id, warp } => Account::new(format!("warp {warp} can come to named barrier {id} again before it has reset"))
                 .role(Kind::Sync, "comes again")
                 .role(Kind::Arrive, "arrived here without waiting")
@@ -172,6 +192,8 @@ impl Words<'_> {
                 .note("a compiler may move arithmetic past the fence: pin each register before it, with `asm volatile(\"\" : \"+f\"(d) :: \"memory\")`"),
             FragmentInFlight { writes } => alone(format!("{} a register of a `wgmma` that may still be in flight", if writes { "writes" } else { "reads" }))
                 .note("commit the `wgmma`, and cover its group with `wgmma.wait_group` first"),
+            RepeatedRegisters(count) => alone(format!("sets its register count to {count} again, and its warpgroup has not synchronised in between"))
+                .note("leave out the second `setmaxnreg`, or synchronise the warpgroup before it"),
             RegisterDirection { from, to } => alone(format!(
                 "takes its warp from {from} registers to {to} with `setmaxnreg.{}`",
                 if to > from { "dec" } else { "inc" }

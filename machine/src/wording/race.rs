@@ -93,6 +93,26 @@ impl Words<'_> {
                 "and only other warps of that warpgroup have waited for their shares",
                 "synchronise the four warps after `wgmma.wait_group`, or let each of them free the tile",
             ),
+            Rule::SameValue => (
+                "and nothing orders them, though both store the same value",
+                "let one thread make the store, or make it a relaxed atomic store",
+            ),
+            Rule::SameCopy => (
+                "and either can come first, though both copy the same bytes",
+                "let one thread issue the bulk store: `elect.sync` picks one lane of a warp",
+            ),
+            Rule::LaneRelease => (
+                "and only a `wgmma.wait_group` orders the read before the lane that frees the buffer",
+                "put `__syncwarp()` between the reads and the arrival",
+            ),
+            Rule::CasSeed => (
+                "and nothing orders them, though the read only starts a compare-and-swap loop",
+                "read the first guess with a relaxed atomic load",
+            ),
+            Rule::TileScratch => (
+                "and only a shuffle or a vote comes between them",
+                "cooperative groups do this for tiles wider than a warp: tiles of 32 threads or fewer keep to the manual",
+            ),
             Rule::CopyInFlight if earlier.strong.is_some() && later.strong.is_some() => (
                 "and either can come first",
                 "a bulk reduction goes through the async proxy, so it is atomic only with other bulk reductions: wait for it first",

@@ -30,7 +30,8 @@ impl Words<'_> {
         let ran =
             |is_wanted: &dyn Fn(&Op) -> bool| executed.iter().any(|&pc| is_wanted(setup.op(pc)));
         for &rule in findings.allowed() {
-            let count = findings.counts.get(&rule).copied().unwrap_or(0) as u64;
+            let covered = findings.counts.iter().filter(|it| rule.covers(*it.0));
+            let count: u64 = covered.map(|it| *it.1 as u64).sum();
             let verb = if count == 1 { "was" } else { "were" };
             let message = format!(
                 "`{rule}` is allowed, and {} of it {verb} left out",

@@ -52,7 +52,7 @@ ptx_cases! {
     wgmma_one_warp_waited "--block 128 --arg buffer:16384" => ["race.wgmma-share"];
     accumulator_in_flight "--block 128 --arg buffer:16384" => ["ub.wgmma-registers"];
     mma_half_warp "--block 32 --arg buffer:16384" => ["ub.collective"];
-    ldmatrix_as_barrier "--block 32 --arg buffer:16384" => ["race.unordered"];
+    ldmatrix_as_barrier "--block 32 --arg buffer:16384" => ["race.unordered", "ub.unwritten"];
     shuffle_modes "--block 32 --arg buffer:16384" => ["deadlock.warp"];
     mixed_sizes "--block 2 --arg buffer:16384" => ["race.mixed-size"];
     noncoherent_load "--block 64 --arg buffer:16384" => ["race.noncoherent", "race.noncoherent-then-write"];
@@ -72,8 +72,13 @@ fn allowing_what_is_contested_leaves_the_rest() {
 
 #[test]
 fn every_one_of_five_races_is_reported() {
-    let checked = check("five_races.ptx", "--block 2").breaks(&["race.unordered"]);
+    let checked = check("five_races.ptx", "--block 2").breaks(&["race.same-value"]);
     assert_eq!(checked.findings().len(), 5);
+}
+
+#[test]
+fn a_race_decides_the_verdict_beside_unwritten_memory() {
+    check("ldmatrix_as_barrier.ptx", "--block 32 --arg buffer:16384").has_verdict("race");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod fragments;
 mod liveness;
 mod loops;
 mod reach;
+mod seeds;
 mod sides;
 
 use rustc_hash::FxHashSet;
@@ -12,6 +13,7 @@ use smallvec::SmallVec;
 pub(crate) use liveness::Liveness;
 pub(crate) use loops::Loop;
 pub(crate) use reach::{Reach, Table};
+pub(crate) use seeds::Seeds;
 
 use super::Module;
 use super::ir::{Callee, Op, Pc};

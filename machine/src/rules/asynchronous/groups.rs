@@ -84,6 +84,12 @@ pub(in crate::rules) fn wait(
     {
         over.raise_caused(stamp(setup, warp, kind, number, false));
     }
+    if kind == GroupKind::Wgmma {
+        over.meet_lanes(lanes.iter().filter_map(|&lane| {
+            let thread = rules.world.thread_mut(lane);
+            std::mem::take(&mut thread.has_read_shared).then(|| thread.stamp())
+        }));
+    }
     for &lane in lanes {
         let thread = rules.world.thread_mut(lane);
         thread.view.join(&over);

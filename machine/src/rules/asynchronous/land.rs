@@ -107,6 +107,10 @@ fn deliver(
             .map(|it| (it.end - it.start) / 16)
             .sum::<u64>();
     }
+    if let Some((address, _)) = signal {
+        // It may have overwritten its own barrier.
+        mbarrier::live(rules.world, address)?;
+    }
     if let Work::Transfer(transfer) = &operation.work {
         if operation.completion == Completion::ReadsThenGroup {
             let mut rest = operation.clone();
@@ -157,8 +161,11 @@ fn deliver(
         let copies = groups::stamp(setup, id.thread, GroupKind::CpAsync, last.number, true);
         barrier.open.at(Scope::Block, block).raise(copies);
     }
-    let is_timely = barrier.has_begun_for(&origin);
-    mbarrier::apply(rules, party, address, update, is_timely)
+    let timing = mbarrier::Timing {
+        has_begun: barrier.has_begun_for(&origin),
+        follows_peer: false,
+    };
+    mbarrier::apply(rules, party, address, update, timing)
 }
 
 fn source_bytes(rules: &Rules, piece: &Piece) -> Vec<Byte> {

@@ -37,13 +37,20 @@ pub(in crate::rules) fn set_max_registers(
     let is_synchronized = before == 0
         || (0..warps).all(|other| {
             let previous = group.latest_changes[other][1 - turn];
-            group.changes[other] >= before && previous.is_some_and(|it| past.follows(it.stamp))
+            // A warp that is two changes ahead has been reported for the second.
+            group.changes[other] > before + 1
+                || group.changes[other] >= before
+                    && previous.is_some_and(|it| past.follows(it.stamp))
         });
     group.registers[warp] = Some(to);
     group.changes[warp] += 1;
     group.latest_changes[warp][turn] = Some(record);
     if !is_synchronized {
-        rules.report(Fault::new(Violation::RegistersUnsynchronized, [party]));
+        let violation = match from == to {
+            true => Violation::RepeatedRegisters(to),
+            false => Violation::RegistersUnsynchronized,
+        };
+        rules.report(Fault::new(violation, [party]));
     }
     for thread in rules.setup.shape.threads_of(block).filter(|_| !grows) {
         if rules.world.thread(thread).status == Status::AwaitingRegisters {

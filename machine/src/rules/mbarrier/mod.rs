@@ -6,7 +6,7 @@ mod update;
 use std::rc::Rc;
 
 pub(super) use operands::{locate, ranks, touches};
-pub(super) use update::apply;
+pub(super) use update::{Timing, apply};
 
 use super::{Access, BarrierOperation, Footprint, Rules, Touch, asynchronous, patterns, race};
 use crate::Rule;
@@ -59,6 +59,7 @@ pub(super) fn execute(
 pub(super) fn live(world: &World, address: u64) -> Outcome<&MbarrierState> {
     match world.mbarriers.get(&address) {
         Some(barrier) if barrier.live => Ok(barrier),
+        Some(barrier) if barrier.is_overwritten => Err(Violation::Overwritten(address).into()),
         Some(_) => Err(Violation::Invalidated(address).into()),
         None => Err(Violation::NeverInitialized(address).into()),
     }
@@ -116,12 +117,18 @@ fn init(
     count: u32,
     layout: MbarrierLayout,
 ) -> Outcome<()> {
-    if rules.world.live_mbarrier(address).is_some() {
-        let violation = Violation::Reinitialized(address);
-        if !rules.findings.allows(Rule::Reinitialized) {
-            return Err(violation.into());
-        }
-        rules.report(Fault::new(violation, [rules.party(id)]));
+    if let Some(live) = rules.world.live_mbarrier(address) {
+        let is_repeat = (live.init.thread, live.expected, live.layout) == (id, count, layout)
+            && live.uses.is_empty();
+        let fault = if is_repeat {
+            let first = Party::of(&live.init, &rules.setup.shape);
+            Fault::new(Violation::RepeatedInit(address), [rules.party(id), first])
+        } else if rules.findings.allows(Rule::Reinitialized) {
+            Fault::new(Violation::Reinitialized(address), [rules.party(id)])
+        } else {
+            return Err(Violation::Reinitialized(address).into());
+        };
+        rules.report(fault);
         use_by_thread(rules, id, address)?;
         invalidate(rules, id, address)?;
     }

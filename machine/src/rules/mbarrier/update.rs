@@ -4,9 +4,19 @@ use super::{counts, state, thread_and_state};
 use crate::observe::{Action, Fault, Outcome, Party, Pending, Update, Violation};
 use crate::ptx::ir::{Mbarrier, MbarrierAction};
 use crate::rules::{Rules, patterns, race};
-use crate::setup::{ThreadId, owner};
+use crate::setup::{ThreadId, owner, shared_address};
 use crate::state::MbarrierState;
 use crate::value::Value;
+
+/// How an update stands to the end of the previous phase.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::rules) struct Timing {
+    /// It follows a wait that has seen that end.
+    pub has_begun: bool,
+    /// Its own block's barrier in the same place has been seen to end that phase. Or an arrival of
+    /// that kind came so early that it was counted there, and so has pushed this one out.
+    pub follows_peer: bool,
+}
 
 pub(super) fn by_thread(
     rules: &mut Rules,
@@ -23,9 +33,23 @@ pub(super) fn by_thread(
             judge.visit(&threads[id as usize].origin(shape), block, false);
         });
     }
+    let origin = rules.world.thread(id).origin(shape);
+    let barrier = &rules.world.mbarriers[&address];
+    let (party, phase) = (origin.into(), barrier.phase());
+    // The barrier in the same place of its own block, if this one is remote.
+    let own = shared_address(rules.world.context(id).block, address);
+    let own = (own != address)
+        .then(|| rules.world.live_mbarrier(own))
+        .flatten();
+    let has_seen_own_end = |phase| own.is_some_and(|it| origin.follows(it.end_of(phase)));
+    let is_early = update.arrives() && has_seen_own_end(phase);
+    let has_begun = barrier.has_begun_for(&origin);
+    let timing = Timing {
+        has_begun,
+        follows_peer: !has_begun && (barrier.early.in_previous || has_seen_own_end(phase - 1)),
+    };
     let (thread, barrier) = thread_and_state(rules.world, id, address);
-    let origin = thread.origin(shape);
-    let (party, is_timely) = (origin.into(), barrier.has_begun_for(&origin));
+    barrier.early.in_open |= is_early;
     if let MbarrierAction::Arrive {
         token: Some(dst), ..
     } = instruction.action
@@ -40,20 +64,19 @@ pub(super) fn by_thread(
         instruction.semantics,
         None,
     );
-    apply(rules, party, address, update, is_timely)
+    apply(rules, party, address, update, timing)
 }
 
-/// Applies an update to a live barrier, into which `party` has already released. It `is_timely` if
-/// it follows the end of the previous phase.
+/// Applies an update to a live barrier, into which `party` has already released.
 pub(in crate::rules) fn apply(
     rules: &mut Rules,
     party: Party,
     address: u64,
     update: Update,
-    is_timely: bool,
+    timing: Timing,
 ) -> Outcome<()> {
     let phase = rules.world.mbarriers[&address].phase();
-    if let Some(violation) = untimely(address, phase, update).filter(|_| !is_timely) {
+    if let Some(violation) = untimely(address, phase, update, timing) {
         rules.report(Fault::new(violation, [party]));
     }
     rules.world.changes += 1;
@@ -74,9 +97,15 @@ pub(in crate::rules) fn apply(
 }
 
 /// The rule that an update breaks if no wait need have seen its phase begin.
-fn untimely(barrier: u64, phase: u32, update: Update) -> Option<Violation> {
+fn untimely(barrier: u64, phase: u32, update: Update, timing: Timing) -> Option<Violation> {
+    if timing.has_begun {
+        return None;
+    }
     if update.arrives() {
-        return Some(Violation::UnobservedPhase { barrier, phase });
+        return Some(match timing.follows_peer {
+            true => Violation::PeerPhase { barrier, phase },
+            false => Violation::UnobservedPhase { barrier, phase },
+        });
     }
     let bytes = update.expect.or(update.complete).filter(|&it| it > 0)?;
     Some(Violation::StrayBytes {

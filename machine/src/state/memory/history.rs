@@ -12,7 +12,7 @@ use super::runs::{Run, Runs};
 use crate::order::{Digest, Fingerprint, Record};
 use crate::ptx::ir::Proxy;
 use crate::setup::{Slot, ThreadId};
-use crate::state::Class;
+use crate::state::{Class, Standing};
 
 /// One bit for each byte of a word.
 pub(super) type Mask = u8;
@@ -63,8 +63,11 @@ impl History {
         class: Class,
         mask: Mask,
     ) -> impl Iterator<Item = Accesses<'_>> {
-        let conflicts =
-            move |it: &&Alike| it.mask & mask != 0 && (it.class.writes() || class.writes());
+        let conflicts = move |it: &&Alike| {
+            it.mask & mask != 0
+                && (it.class.writes() || class.writes())
+                && (it.class.standing != Standing::Overwritten || class.standing.is_repeat())
+        };
         self.0.iter().filter(conflicts).map(move |it| Accesses {
             class: it.class,
             runs: &it.runs,
@@ -73,11 +76,9 @@ impl History {
     }
 
     fn add(&mut self, class: Class, mask: Mask, run: Run) {
-        if class.supersedes() {
-            self.0.retain(|earlier| {
-                earlier.mask &= !mask;
-                earlier.mask != 0
-            });
+        let is_repeatable = matches!(class.standing, Standing::Repeatable(_));
+        if class.supersedes() || is_repeatable {
+            self.overwrite(mask, is_repeatable);
         }
         let index = (self.0.iter()).position(|it| it.class == class && it.mask == mask);
         let index = index.unwrap_or_else(|| {
@@ -86,6 +87,25 @@ impl History {
             self.0.len() - 1
         });
         self.0[index].runs.insert(run);
+    }
+
+    /// Forgets the accesses to some bytes. If it `keeps`, the current ones become overwritten instead.
+    fn overwrite(&mut self, mask: Mask, keeps: bool) {
+        for index in 0..self.0.len() {
+            let earlier = &mut self.0[index];
+            let (inside, outside) = (earlier.mask & mask, earlier.mask & !mask);
+            if !keeps || inside == 0 || earlier.class.standing == Standing::Overwritten {
+                earlier.mask = outside;
+                continue;
+            }
+            let rest = (outside != 0).then(|| Alike {
+                mask: outside,
+                ..earlier.clone()
+            });
+            (earlier.class.standing, earlier.mask) = (Standing::Overwritten, inside);
+            self.0.extend(rest);
+        }
+        self.0.retain(|it| it.mask != 0);
     }
 
     /// Whether a copy of it costs next to nothing.
