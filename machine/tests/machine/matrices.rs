@@ -62,6 +62,30 @@ fn wgmma_scales_negates_and_adds() {
 }
 
 #[test]
+fn a_chain_of_products_sees_what_any_lane_does_between_them() {
+    let multiply = issue(PLAIN, "m64n8k16.f32.f16.f16", "%w, %w, 1, 1, 1, 0, 0") + WAIT;
+    let overlapping = multiply.replace(SUMS, "{%d4, %d5, %d6, %d0}");
+    let restart = multiply.replace("%w, 1,", "%w, 0,");
+    for (between, own, others) in [
+        ("", 48.0, 48.0),
+        (
+            "setp.eq.u32 %p, %t, 37; @%p add.f32 %d0, %d0, 2.0;",
+            50.0,
+            48.0,
+        ),
+        ("setp.eq.u32 %p, %t, 37; @%p mov.f32 %d1, 0.0;", 48.0, 48.0),
+        (&overlapping, 64.0, 64.0),
+        (&restart, 32.0, 32.0),
+    ] {
+        filled(program(128), ONES, 0..128)
+            .all(&[&multiply, &multiply, between, &multiply])
+            .thread(37, &[&expect_sum(0, own)])
+            .threads(0..37, &[&expect_sum(0, others)])
+            .is_correct();
+    }
+}
+
+#[test]
 fn an_unwritten_element_marks_only_its_row_or_its_column() {
     let multiply = issue(PLAIN, "m64n8k16.f32.f16.f16", "%w, %w, 0, 1, 1, 0, 0");
     let with_gap = |gap: u32, threads, register| {

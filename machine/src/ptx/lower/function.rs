@@ -1,5 +1,9 @@
 //! One function: its declarations, its labels, and the dispatch on each opcode.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
 use super::modifiers::Modifiers;
 use super::scope::{Binding, Placed, Register, Scopes};
 use super::{Linker, Lowered, MAX_PARAMETER_BYTES, Problem, Symbol, malformed, words};
@@ -30,6 +34,8 @@ pub(super) struct Builder<'a, 'l> {
     scratch_taken: usize,
     /// The carry flag, once some instruction uses it.
     pub carry: Option<Reg>,
+    /// The distinct register lists that `wgmma` instructions accumulate in.
+    pub accumulators: FxHashSet<Arc<[Reg]>>,
     source: Option<SourceId>,
     line: u32,
     pub guard: Option<Guard>,
@@ -51,6 +57,7 @@ impl<'a, 'l> Builder<'a, 'l> {
             scratch: Vec::new(),
             scratch_taken: 0,
             carry: None,
+            accumulators: FxHashSet::default(),
             source: None,
             line: 0,
             guard: None,

@@ -1,5 +1,7 @@
 //! Matrix instructions, and `setmaxnreg`, which a warpgroup also runs as one.
 
+use std::sync::Arc;
+
 use super::float::rounding;
 use super::function::Builder;
 use super::memory::expect_elements;
@@ -325,13 +327,15 @@ impl<'a> Builder<'a, '_> {
             expect_elements(product.a.registers.len(), fragments.len())?;
             (None, fragments)
         };
-        let accumulators = self.registers(result)?;
+        let accumulators: Arc<[Reg]> = self.registers(result)?.into();
+        self.accumulators.insert(accumulators.clone());
+        let accumulators = (self.accumulators.get(&accumulators).cloned()).unwrap_or(accumulators);
         expect_elements(product.d.registers.len(), accumulators.len())?;
         let wgmma = Wgmma {
             a,
             a_fragments,
             b,
-            accumulators: accumulators.into(),
+            accumulators,
             adds: self.value(adds, Type::PRED)?,
             negates,
             shape: (n as u16, k as u16),

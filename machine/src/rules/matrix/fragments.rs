@@ -4,6 +4,7 @@
 //! is how they carry it round a loop, and they put the `mov` that clears one, or a read of its old
 //! value, on either side of the fence. ptxas undoes all that, so none of it is a fault here.
 
+use super::held;
 use crate::observe::Violation;
 use crate::ptx::ir::Wgmma;
 use crate::setup::Setup;
@@ -11,7 +12,11 @@ use crate::state::{Context, Fragment};
 
 /// Notes what the instruction at which a thread stands does to such registers.
 pub(in crate::rules) fn touch_fragments(setup: &Setup, context: &mut Context) -> Option<Violation> {
-    let (pc, state) = (context.point.pc, &mut context.fragments);
+    let (pc, effects) = (context.point.pc, setup.effects(context.point.pc));
+    for &register in (effects.reads.iter().map(|it| &it.0)).chain(&effects.writes) {
+        held::settle(setup, context, register);
+    }
+    let state = &mut context.fragments;
     let (awaited, next_fence) = (state.awaited, state.fences + 1);
     let is_in_flight = |it: Fragment| it.operation > awaited;
     let forgiven = if state.is_fenced { 0 } else { next_fence };
@@ -27,7 +32,7 @@ pub(in crate::rules) fn touch_fragments(setup: &Setup, context: &mut Context) ->
         let overwrites = is_in_flight(old) && !is_in_flight(handed);
         return overwrites.then_some(Violation::FragmentInFlight { writes: true });
     }
-    let (effects, mut violation) = (setup.effects(pc), None);
+    let mut violation = None;
     for &(register, _) in &effects.reads {
         let fragment = state.registers.of(register);
         if fragment.accumulates.is_some() {

@@ -26,8 +26,9 @@ pub(in crate::rules) fn mma(rules: &mut Rules, lanes: &[ThreadId], mma: &Mma) ->
             } else {
                 let a = product::factor(rules.world, lanes, &product.a, a);
                 let b = product::factor(rules.world, lanes, &product.b, b);
-                operands.add_product(rules, &a, &b);
+                operands.add_product(rules.world, &a, &b);
             }
+            rules.observers.work += product::work(product);
         }
         (MmaKind::Transpose, [source]) if is_whole => {
             transpose(rules.world, lanes, source[0], mma.dsts[0]);

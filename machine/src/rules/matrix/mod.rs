@@ -4,6 +4,7 @@
 //! warpgroup do not wait at all.
 
 mod fragments;
+mod held;
 mod mma;
 mod moves;
 mod product;

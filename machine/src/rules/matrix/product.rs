@@ -3,10 +3,11 @@
 use crate::limits::cost;
 use crate::ptx::alu::{Doubt, Float, Matrix, Round, Scalar};
 use crate::ptx::ir::{Accumulation, FragmentLayout, Operand, Product, Reg};
-use crate::rules::Rules;
 use crate::setup::{Point, ThreadId};
 use crate::state::World;
 use crate::value::Value;
+
+const NEAREST: Round = Round::NearestTiesToEven;
 
 /// A read of memory that nothing wrote, as a thread remembers it.
 type UnwrittenRead = Option<(Point, Option<u64>)>;
@@ -23,31 +24,30 @@ pub(super) struct Operands<'a, C> {
 }
 
 impl<C: Copy + Into<Operand>> Operands<'_, C> {
-    pub fn add_product(&self, rules: &mut Rules, a: &Matrix<f32>, b: &Matrix<f32>) {
-        let (product, world) = (self.product, &mut *rules.world);
-        if let Accumulation::Int(kind) = product.accumulation {
+    pub fn add_product(&self, world: &mut World, a: &Matrix<f32>, b: &Matrix<f32>) {
+        if let Accumulation::Int(kind) = self.product.accumulation {
             let mut sums = self.gather_sums(world, |bits| bits as i32);
             sums.add_product(a, b, kind);
             self.scatter(world, &sums, |it| Some(it.cast_unsigned().into()));
         } else {
-            let mut sums = match product.c.scalar {
-                Scalar::Float(Float::F32) => {
-                    self.gather_sums(world, |it| f32::from_bits(it as u32))
-                }
-                scalar => self.gather_sums(world, |bits| scalar.single(bits)),
-            };
+            let mut sums = self.gather_singles(world);
             sums.add_product(a, b);
-            let encode =
-                |format: Float, it: f32| format.encode(it.into(), Round::NearestTiesToEven);
-            match product.d.scalar {
-                Scalar::Float(Float::F32) => self.scatter(world, &sums, |it| match it.is_nan() {
-                    true => encode(Float::F32, it),
-                    false => Some(it.to_bits().into()),
-                }),
-                _ => self.scatter(world, &sums, |it| encode(Float::F16, it)),
-            }
+            self.scatter_singles(world, &sums);
         }
-        rules.observers.work += (product.d.rows * product.d.columns) as u64 / cost::SUMS_IN_STEP;
+    }
+
+    pub fn gather_singles(&self, world: &World) -> Matrix<f32> {
+        match self.product.c.scalar {
+            Scalar::Float(Float::F32) => self.gather_sums(world, |it| f32::from_bits(it as u32)),
+            scalar => self.gather_sums(world, |bits| scalar.single(bits)),
+        }
+    }
+
+    pub fn scatter_singles(&self, world: &mut World, sums: &Matrix<f32>) {
+        match self.product.d.scalar {
+            Scalar::Float(Float::F32) => self.scatter(world, sums, single_bits),
+            _ => self.scatter(world, sums, |it| Float::F16.encode(it.into(), NEAREST)),
+        }
     }
 
     pub fn add_doubles(&self, world: &mut World, [a, b]: [&[Operand]; 2], round: Round) {
@@ -99,6 +99,19 @@ impl<C: Copy + Into<Operand>> Operands<'_, C> {
     }
 }
 
+#[inline]
+pub(super) fn single_bits(number: f32) -> Option<u64> {
+    match number.is_nan() {
+        true => Float::F32.encode(f64::NAN, NEAREST),
+        false => Some(number.to_bits().into()),
+    }
+}
+
+/// What a warp's product costs, in steps.
+pub(super) fn work(product: &Product) -> u64 {
+    (product.d.rows * product.d.columns) as u64 / cost::SUMS_IN_STEP
+}
+
 /// A factor that is in registers.
 pub(super) fn factor(
     world: &World,
@@ -123,22 +136,23 @@ fn gather<T: Copy + Default + PartialEq>(
     let (width, count) = (usize::from(layout.scalar.bits()), layout.per_register());
     for (&lane, first) in lanes.iter().zip(layout.lanes) {
         let context = world.context(lane);
-        for (&operand, at) in fragment.iter().zip(&layout.registers) {
-            let value = context.get(operand.into());
-            let places = (0..count).map(|index| (index * width, first + at + index * layout.step));
-            match value.plain() {
-                Some(bits) if count == 1 => matrix.numbers[first + at] = decode(bits),
-                Some(bits) => {
-                    places.for_each(|(shift, place)| matrix.numbers[place] = decode(bits >> shift));
-                }
-                None => {
-                    let (bits, bytes) = (value.computed().unwrap_or(0), value.to_bytes());
-                    for (shift, place) in places {
-                        let own = &bytes[shift / 8..(shift + width).div_ceil(8)];
-                        matrix.numbers[place] = decode(bits >> shift);
-                        matrix.cast_doubt(place, doubt_of(Value::from_bytes(own.iter().copied())));
-                    }
-                }
+        let held = (fragment.iter().zip(&layout.registers))
+            .map(|(&operand, at)| (context.get(operand.into()), first + at));
+        let mut is_plain = true;
+        for (value, place) in held.clone() {
+            is_plain &= value.plain().is_some();
+            let bits = value.computed().unwrap_or(0);
+            matrix.numbers[place] = decode(bits);
+            for index in 1..count {
+                matrix.numbers[place + index * layout.step] = decode(bits >> (index * width));
+            }
+        }
+        for (value, place) in held.take_while(|_| !is_plain) {
+            let bytes = value.to_bytes();
+            for index in 0..count {
+                let own = &bytes[index * width / 8..((index + 1) * width).div_ceil(8)];
+                let doubt = doubt_of(Value::from_bytes(own.iter().copied()));
+                matrix.cast_doubt(place + index * layout.step, doubt);
             }
         }
     }

@@ -10,8 +10,9 @@ use std::rc::Rc;
 
 use super::product::{self, Operands};
 use super::tile::Tile;
-use super::{as_warpgroup, fragments, warps_with};
+use super::{as_warpgroup, fragments, held, warps_with};
 use crate::observe::{Action, Fault, Outcome, Violation};
+use crate::ptx::alu::Matrix;
 use crate::ptx::ir::{GroupKind, SharedTile, Wgmma};
 use crate::rules::{Rules, Taken, asynchronous};
 use crate::setup::{ThreadId, WARP, WARPGROUP};
@@ -60,7 +61,7 @@ pub(in crate::rules) fn wgmma(
         unreachable!("only products are in this queue")
     };
     let (agreed, factor) = (*agreed, factor.clone());
-    compute_share(rules, lanes, wgmma, agreed[0], factor.as_deref())?;
+    let sums = held::take(rules.setup, rules.world, lanes, wgmma);
     let mut violation = None;
     for &lane in lanes {
         let thread = rules.world.thread_mut(lane);
@@ -71,6 +72,7 @@ pub(in crate::rules) fn wgmma(
     if let Some((violation, lane)) = violation {
         rules.report(Fault::new(violation, [rules.party(lane)]));
     }
+    compute_share(rules, lanes, wgmma, agreed[0], factor.as_deref(), sums)?;
 
     let own = rules.world.thread(leader).stamp();
     let differs = lanes.iter().any(|&it| descriptors_of(rules, it) != agreed);
@@ -143,6 +145,7 @@ fn compute_share(
     wgmma: &Wgmma,
     a_descriptor: Option<u64>,
     b: Option<&Factor>,
+    held_sums: Option<Matrix<f32>>,
 ) -> Outcome<()> {
     let (setup, context) = (rules.setup, rules.world.context(lanes[0]));
     let is_whole = lanes.len() == WARP as usize;
@@ -176,6 +179,17 @@ fn compute_share(
         d: &wgmma.accumulators,
         unwritten_read,
     };
-    operands.add_product(rules, &a, &b.matrix);
+    rules.observers.work += product::work(product);
+    if !held::can_hold(rules.world, lanes, wgmma) {
+        operands.add_product(rules.world, &a, &b.matrix);
+        return Ok(());
+    }
+    let held_sums = held_sums.filter(|_| operands.c.is_some());
+    let mut sums = held_sums.unwrap_or_else(|| operands.gather_singles(rules.world));
+    sums.add_product(&a, &b.matrix);
+    match sums.has_doubts() {
+        true => operands.scatter_singles(rules.world, &sums),
+        false => held::hold(rules.world, lanes, wgmma, sums),
+    }
     Ok(())
 }
