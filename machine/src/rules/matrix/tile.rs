@@ -8,7 +8,7 @@ use crate::ptx::alu::{Doubt, Matrix};
 use crate::ptx::ir::SharedTile;
 use crate::setup::{BlockId, Region, Setup};
 use crate::state::{Factor, Memory};
-use crate::value::Value;
+use crate::value::{Byte, Value};
 
 /// The bytes that no layout splits.
 const CHUNK: u32 = 16;
@@ -133,9 +133,14 @@ impl Tile {
 
     /// Its elements, with K along the rows.
     pub fn read(&self, setup: &Setup, memory: &Memory) -> Factor {
-        let start = self.origin + u64::from(self.span.start);
-        let spanned = memory.read_bytes(&setup.layout, start, self.span.len() as u64);
-        let chunk = |offset: u32| &spanned[(offset - self.span.start) as usize..][..CHUNK as usize];
+        let chunk = |offset: u32| {
+            let (address, mut bytes) = (
+                self.origin + u64::from(offset),
+                [Byte::ZERO; CHUNK as usize],
+            );
+            memory.overlay.read_into(&setup.layout, address, &mut bytes);
+            bytes
+        };
         let (mut bits, mut marks) = (vec![0; self.chunks.len() * CHUNK as usize], 0);
         for (bits, &offset) in bits.chunks_exact_mut(CHUNK as usize).zip(&self.chunks) {
             for (bits, byte) in bits.iter_mut().zip(chunk(offset)) {
@@ -149,7 +154,7 @@ impl Tile {
         if marks != 0 {
             let width = usize::from(self.form.scalar.bits());
             let bytes = (self.chunks.iter()).flat_map(|&offset| (offset..).zip(chunk(offset)));
-            for (index, (offset, &byte)) in bytes.enumerate() {
+            for (index, (offset, byte)) in bytes.enumerate() {
                 let doubt = doubt_of(Value::from_bytes([byte]));
                 for element in 8 * index / width..(8 * index + 8).div_ceil(width) {
                     matrix.cast_doubt(element, doubt);
