@@ -11,7 +11,7 @@ use crate::ptx::ir::Op;
 use crate::schedule::{Goal, Plan, Word};
 use crate::search::{Budget, Ending, Route, Search, Until};
 use crate::setup::{Setup, refuse};
-use crate::state::{Context, Overlay};
+use crate::state::{Context, Overlay, Runtime};
 use crate::storage::Storage;
 use crate::wording::{Replayed, Words};
 use crate::{Exploration, Launch, LaunchError, Module, Options, Report, Rule, Schedule, limits};
@@ -29,11 +29,16 @@ pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Repo
     Ok(explore(&setup, options)?.0)
 }
 
-/// Gives the memory of the first schedule that ran to the end too.
+/// What the first schedule that ran to its end has left.
+pub(crate) struct Aftermath {
+    pub memory: Overlay,
+    pub runtime: Rc<Runtime>,
+}
+
 pub(crate) fn explore(
     setup: &Setup,
     options: &Options,
-) -> Result<(Report, Option<Overlay>), LaunchError> {
+) -> Result<(Report, Option<Aftermath>), LaunchError> {
     let kernels = [setup.kernel].into_iter().chain(setup.host_kernel);
     for function in kernels.map(|id| setup.module.function(id)) {
         if !Context::fits(
@@ -63,12 +68,13 @@ pub(crate) fn explore(
         }
     };
     let memory = search.results.take_first();
+    let runtime = search.results.runtime.take().unwrap_or_default();
     let mut report = report(setup, options, search, is_complete);
-    report.completed = memory.is_some();
+    (report.completed, report.output) = (memory.is_some(), runtime.output.clone());
     report
         .notes
         .extend(replayed.map(|it| Words(setup).replayed(it)));
-    Ok((report, memory))
+    Ok((report, memory.map(|memory| Aftermath { memory, runtime })))
 }
 
 fn goal(setup: &Setup, (rule, points): FaultKey) -> Goal {

@@ -94,6 +94,8 @@ pub enum RemarkKind {
     ResultsDiffer,
     /// A schedule could not be replayed as it stands.
     SearchedAgain,
+    /// `malloc` succeeds.
+    Heap,
 }
 
 /// One fault.

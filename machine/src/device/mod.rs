@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use marks::Marks;
 
-use crate::check::explore;
+use crate::check::{Aftermath, explore};
 use crate::ptx::ir::Space;
 use crate::setup::Setup;
 use crate::storage::{CHOSEN, Contents, HEAP, Life, Object, Storage, Variables};
@@ -219,10 +219,19 @@ impl Device {
     ) -> Result<Report, LaunchError> {
         let (module, variables) = &self.modules[id.0];
         let setup = Setup::new(module, &self.storage, variables, launch, options)?;
-        let (report, memory) = explore(&setup, options)?;
+        let (report, aftermath) = explore(&setup, options)?;
+        let Some(Aftermath { memory, runtime }) = aftermath else {
+            return Ok(report);
+        };
+        let blocks = runtime.allocated.keys();
+        let blocks = Vec::from_iter(blocks.map(|&it| setup.layout.heap.block(it)));
         drop(setup);
-        for (address, bytes) in memory.iter().flat_map(|it| it.global_bytes()) {
-            self.storage.objects.write(address, bytes);
+        (blocks.into_iter()).for_each(|it| self.storage.objects.insert(it));
+        for &address in runtime.freed.keys() {
+            self.storage.free(address)?;
+        }
+        for (address, bytes) in memory.global_bytes() {
+            self.storage.objects.write(address, bytes.as_ref());
         }
         Ok(report)
     }

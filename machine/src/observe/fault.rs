@@ -75,6 +75,8 @@ pub(crate) enum Violation {
         targets: usize,
     },
     NotAFunction(u64),
+    DoubleFree(u64),
+    NotFromMalloc(u64),
     /// Then the thread's latest read of such memory, if it has made one.
     Unwritten {
         sink: Sink,
@@ -252,9 +254,11 @@ impl Violation {
             Self::Address(BadAddress::Misaligned { .. } | BadAddress::MisalignedLocal { .. }) => {
                 Rule::Misaligned
             }
-            Self::Address(_) | Self::NoSuchBranch { .. } | Self::NotAFunction(_) => {
-                Rule::OutOfBounds
-            }
+            Self::Address(_)
+            | Self::NoSuchBranch { .. }
+            | Self::NotAFunction(_)
+            | Self::DoubleFree(_)
+            | Self::NotFromMalloc(_) => Rule::OutOfBounds,
             Self::Unwritten { .. } => Rule::Unwritten,
             Self::Trap | Self::Assertion(_) => Rule::Trap,
             Self::Race(race) => race.rule,

@@ -21,6 +21,8 @@ pub(crate) struct Findings {
     pub heeds_observers: bool,
     /// The faults of `ub.unwritten` whose bytes no access had touched but to read them.
     pub never_written: FxHashSet<FaultKey>,
+    /// Whether some thread has called `malloc`.
+    pub has_allocated: bool,
     /// The stores to global memory whose unwritten bytes were taken for padding.
     pub padded_stores: BTreeSet<Point>,
     /// The branches that an unknown value decided, where a side was taken.

@@ -6,7 +6,6 @@
 //! can touch what the scheduler has not seen.
 
 mod access;
-mod assertion;
 mod asynchronous;
 mod cluster;
 mod deadlock;
@@ -21,12 +20,14 @@ mod named;
 mod patterns;
 mod private;
 mod race;
+mod runtime;
 mod warp;
 
 pub(crate) use access::synchronize;
 pub(crate) use deadlock::{Loops, Polled};
 pub(crate) use footprint::{Access, BarrierOperation, Footprint, Touch};
 pub(crate) use private::{Meter, run as run_private};
+pub(crate) use runtime::skip_printf;
 
 use crate::Rule;
 use crate::limits::cost;
@@ -105,7 +106,7 @@ impl Rules<'_> {
                 exit::exit(self, id);
                 Ok(Next::Stopped)
             }
-            Some(Op::Call(call)) => Err(assertion::failed(self, id, call)),
+            Some(Op::Call(call)) => runtime::step(self, id, call).map(Next::Step),
             Some(_) => match gather::gather(self, id)? {
                 Some(lanes) => {
                     let context = self.world.context(id);
@@ -142,6 +143,7 @@ impl Rules<'_> {
 
     fn execute(&mut self, id: ThreadId, step: &Footprint, variant: Variant) -> Outcome<Taken> {
         for access in step.accesses() {
+            runtime::heap::check_live(self.world, access)?;
             race::judge_thread(self, access)?;
         }
         let lanes = &step.lanes;
@@ -149,6 +151,7 @@ impl Rules<'_> {
             Op::Load(load) => access::load(self, id, load, step),
             Op::Store(store) => access::store(self, id, store, step),
             Op::Atomic(atomic) => access::atomic(self, id, atomic, step)?,
+            Op::Call(call) => runtime::execute(self, id, call)?,
             Op::Fence(fence) => fence::fence(self, id, *fence),
             Op::Mbarrier(mbarrier) => mbarrier::execute(self, id, mbarrier, step)?,
             Op::CpAsync(copy) => asynchronous::cp_async(self, id, copy)?,
@@ -187,7 +190,7 @@ impl Rules<'_> {
             | Op::Translate { .. }
             | Op::Branch(_)
             | Op::BranchIndexed { .. }
-            | Op::Call(_)
+            | Op::Stack(_)
             | Op::Return
             | Op::Exit
             | Op::Trap

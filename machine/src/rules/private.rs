@@ -5,9 +5,9 @@ use crate::Dim3;
 use crate::observe::{Fault, Obstacle, Outcome, Party, Sink, Violation};
 use crate::ptx::ir::{
     Address, Atomic, Axis, Call, Callee, Decision, FunctionId, Guard, Instruction, Load, Op,
-    Operand, Special, Store, Translation, Watch,
+    Operand, Special, Stack, Store, Translation, Watch,
 };
-use crate::setup::{BadAddress, Builtin, Layout, Point, Region, Setup, WARP};
+use crate::setup::{BadAddress, Layout, Point, Region, Setup, WARP};
 use crate::state::{Context, Token};
 use crate::value::{Byte, Value};
 
@@ -163,10 +163,7 @@ pub(crate) fn run<'m>(
                 }
                 let function = callee(context, setup, call)?;
                 match setup.builtin(function) {
-                    Some(Builtin::Printf) => {
-                        (call.results.iter()).for_each(|&dst| context.set(dst, Value::UNCOMPUTED));
-                    }
-                    Some(Builtin::AssertFail | Builtin::Fail) => return Ok(Some(op)),
+                    Some(_) => return Ok(Some(op)),
                     None if context.enter(setup, function, call) => continue,
                     None => return Err(Obstacle::StackLimit.into()),
                 }
@@ -259,6 +256,7 @@ fn run_in_line(context: &mut Context, setup: &Setup, meter: &mut Meter, op: &Op)
             });
             context.set(*dst, translated);
         }
+        Op::Stack(it) => stack(context, setup, meter, *it)?,
         Op::Trap => return Err(Violation::Trap.into()),
         Op::Sleep { nanoseconds } => {
             (context.time).sleep(context.get(*nanoseconds).computed().unwrap_or(0));
@@ -274,6 +272,23 @@ fn run_in_line(context: &mut Context, setup: &Setup, meter: &mut Meter, op: &Op)
         _ => return Ok(false),
     }
     Ok(true)
+}
+
+/// `alloca`, `stacksave` and `stackrestore` (PTX 9.7.17).
+fn stack(context: &mut Context, setup: &Setup, meter: &mut Meter, op: Stack) -> Outcome<()> {
+    match op {
+        Stack::Save { dst } => context.set(dst, Value::known(context.stack_top())),
+        Stack::Restore { top } => {
+            let top = meter.decide(context, setup, top, Decision::Address)?;
+            context.restore_stack(setup, top)?;
+        }
+        Stack::Allocate { dst, bytes, align } => {
+            let bytes = meter.decide(context, setup, bytes, Decision::Address)?;
+            let start = context.grow_stack(setup, bytes, align);
+            context.set(dst, Value::known(start.ok_or(Obstacle::StackLimit)?));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn callee(context: &Context, setup: &Setup, call: &Call) -> Outcome<FunctionId> {

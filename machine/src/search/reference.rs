@@ -104,7 +104,9 @@ impl Walk {
             return Some(returns);
         }
         // No path leads on from here.
-        if search.rules(&mut world).conclude(&returns.loops) {
+        let has_ended = search.rules(&mut world).conclude(&returns.loops);
+        search.results.note_runtime(&world.runtime, has_ended);
+        if has_ended {
             search.results.note(search.setup, world.memory.overlay);
         }
         search.schedules += u64::from(steps.is_empty());

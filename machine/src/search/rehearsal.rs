@@ -421,7 +421,12 @@ impl<'a> Rehearsal<'a> {
 
     fn run(&mut self, fuel: u64) -> Stop {
         let mut meter = Meter::new(self.executed, fuel);
-        let stop = rules::run_private(&mut self.context, self.setup, &mut meter);
+        let stop = loop {
+            match rules::run_private(&mut self.context, self.setup, &mut meter) {
+                Ok(Some(op)) if rules::skip_printf(self.setup, &mut self.context, op) => {}
+                stop => break stop,
+            }
+        };
         let (used, faults) = meter.finish();
         self.work += used;
         self.has_faults |= !faults.is_empty();

@@ -1,11 +1,12 @@
 //! What the schedules that end well leave in memory.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use super::Route;
 use crate::limits;
 use crate::setup::Setup;
-use crate::state::Overlay;
+use crate::state::{Overlay, Runtime};
 use crate::value::Byte;
 
 pub(crate) struct Results {
@@ -13,6 +14,9 @@ pub(crate) struct Results {
     pub outcomes: Option<BTreeSet<Vec<Vec<u8>>>>,
     /// The first word of global memory that two schedules left different, with each one's value.
     pub difference: Option<(u64, [(u64, Route); 2])>,
+    /// That of the first schedule that ran to its end, or else of the first of all.
+    pub runtime: Option<Rc<Runtime>>,
+    has_ended: bool,
     first: Option<(Overlay, Route)>,
     /// That of the running schedule, until it is filed.
     latest: Option<Overlay>,
@@ -23,6 +27,8 @@ impl Results {
         Self {
             outcomes: keeps_outcomes.then(BTreeSet::new),
             difference: None,
+            runtime: None,
+            has_ended: false,
             first: None,
             latest: None,
         }
@@ -31,6 +37,13 @@ impl Results {
     /// The memory of the first schedule that ended.
     pub fn take_first(&mut self) -> Option<Overlay> {
         self.first.take().map(|it| it.0)
+    }
+
+    /// Is told of every schedule that is over, for whatever reason.
+    pub(super) fn note_runtime(&mut self, runtime: &Rc<Runtime>, has_ended: bool) {
+        if self.runtime.is_none() || has_ended && !self.has_ended {
+            (self.runtime, self.has_ended) = (Some(runtime.clone()), has_ended);
+        }
     }
 
     pub(super) fn note(&mut self, setup: &Setup, memory: Overlay) {

@@ -92,12 +92,14 @@ impl Search<'_> {
 
     /// Judges a schedule in which nothing can move any more.
     pub(super) fn conclude(&mut self, run: &mut Execution) {
+        self.results.note_runtime(&run.world.runtime, false);
         if self.is_exhausted {
             return;
         }
         let loops = run.loops();
         let world = &mut run.world;
         if self.rules(world).conclude(&loops) {
+            self.results.note_runtime(&world.runtime, true);
             self.results
                 .note(self.setup, std::mem::take(&mut world.memory.overlay));
         }

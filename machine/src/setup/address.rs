@@ -35,6 +35,8 @@ pub(crate) enum BadAddress {
     DeviceOnly(u64),
     Constant(u64),
     Freed(u64),
+    /// A `stackrestore` to what no `stacksave` of the running function can have given.
+    NoStackTop(u64),
     PastObject {
         start: u64,
         len: u64,
@@ -137,6 +139,7 @@ impl Setup<'_> {
         align: u64,
     ) -> Result<Location, BadAddress> {
         let layout = &self.layout;
+        let fresh;
         let (object, address) = match region {
             Region::Local(_) => return Err(BadAddress::Local),
             Region::Constant(address) => (
@@ -148,6 +151,10 @@ impl Setup<'_> {
                 )?,
                 address,
             ),
+            Region::Global(address) if let Some(blocks) = layout.heap.around(address) => {
+                fresh = blocks;
+                (inside(&fresh, address, bytes, Space::Global)?, address)
+            }
             Region::Global(address) => (
                 inside(
                     layout.objects(Space::Global, address),

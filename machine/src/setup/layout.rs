@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::address::{CONSTANT_BASE, GLOBAL_BASE, split_shared};
+use super::heap::Heap;
 use super::{Features, LaunchError, refuse};
 use crate::ptx::Target;
 use crate::ptx::ir::{Space, VariableId};
@@ -33,6 +34,7 @@ impl Arena {
 pub(crate) struct Layout<'m> {
     /// What outlives the launch.
     storage: &'m Storage,
+    pub heap: Heap,
     /// The kernel's parameters, as one object.
     pub(super) parameters: Arena,
     pub(super) global: Arena,
@@ -63,6 +65,7 @@ impl<'m> Layout<'m> {
     pub(super) fn new(storage: &'m Storage, variables: &[u64], dynamic_shared_bytes: u32) -> Self {
         Self {
             storage,
+            heap: Heap::new(storage),
             parameters: Arena::new(CONSTANT_BASE..GLOBAL_BASE, 256),
             global: Arena::new(GLOBAL_BASE..HEAP.start, 4096),
             shared: Arena::new(Self::RESERVED_SHARED..u64::MAX, 16),
@@ -87,6 +90,12 @@ impl<'m> Layout<'m> {
     /// A variable's address in its own space.
     pub fn variable(&self, id: VariableId) -> u64 {
         self.variables[id.0 as usize]
+    }
+
+    /// The block that starts at an address, if an earlier launch got it from `malloc`.
+    pub fn earlier_heap_block(&self, address: u64) -> Option<&Object> {
+        let object = self.storage.objects.nearest(address);
+        object.filter(|it| it.start == address && HEAP.contains(&address))
     }
 
     pub(super) fn parameter_bytes(&self) -> u64 {
@@ -175,16 +184,6 @@ impl<'m> Layout<'m> {
         }
     }
 
-    /// The object at or before a physical address, and the offset from its start.
-    fn object_at(&self, address: u64) -> Option<(&Object, u64)> {
-        let (objects, address) = match split_shared(address) {
-            Some((_, offset)) => (&self.shared.objects, offset),
-            None => (self.objects_around(address), address),
-        };
-        let object = objects.nearest(address)?;
-        Some((object, address - object.start))
-    }
-
     /// What lies from a physical address onwards when the kernel starts.
     #[inline]
     pub fn initial(&self, address: u64, into: &mut [Byte]) {
@@ -196,9 +195,15 @@ impl<'m> Layout<'m> {
 
     /// A physical address as a reader would name it, as in "`tile`+16".
     pub fn name(&self, address: u64) -> String {
-        match self.object_at(address) {
-            Some((object, 0)) => object.name.clone(),
-            Some((object, offset)) => format!("{}+{offset}", object.name),
+        let fresh = self.heap.around(address);
+        let (objects, at) = match (split_shared(address), &fresh) {
+            (Some((_, offset)), _) => (&self.shared.objects, offset),
+            (None, Some(blocks)) => (&**blocks, address),
+            (None, None) => (self.objects_around(address), address),
+        };
+        match objects.nearest(at) {
+            Some(object) if object.start == at => object.name.clone(),
+            Some(object) => format!("{}+{}", object.name, at - object.start),
             None => format!("{address:#x}"),
         }
     }

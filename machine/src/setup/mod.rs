@@ -3,6 +3,7 @@
 mod address;
 mod arguments;
 mod features;
+mod heap;
 mod layout;
 mod occupancy;
 mod points;
@@ -55,6 +56,15 @@ pub(crate) enum Builtin {
     /// The tool's `txbarrier_fail`.
     Fail,
     Printf,
+    Malloc,
+    Free,
+}
+
+impl Builtin {
+    /// Whether the machine answers even if the module defines it. A module may have its own heap.
+    fn replaces_code(self) -> bool {
+        !matches!(self, Self::Malloc | Self::Free)
+    }
 }
 
 pub(crate) struct Setup<'m> {
@@ -100,6 +110,8 @@ impl<'m> Setup<'m> {
         let builtin = |symbol: &str| match symbol {
             "__assertfail" => Some(Builtin::AssertFail),
             "txbarrier_fail" => Some(Builtin::Fail),
+            "malloc" => Some(Builtin::Malloc),
+            "free" => Some(Builtin::Free),
             "vprintf" => Some(Builtin::Printf),
             _ => None,
         };
@@ -131,7 +143,10 @@ impl<'m> Setup<'m> {
             builtins: module
                 .functions
                 .iter()
-                .map(|it| builtin(&it.symbol))
+                .map(|it| {
+                    builtin(&it.symbol)
+                        .filter(|builtin| it.code.is_empty() || builtin.replaces_code())
+                })
                 .collect(),
             effects: reach.table(|pc| module.code[pc as usize].op.effects()),
             reach,

@@ -130,6 +130,30 @@ impl Context {
         self.stack[offset..][..bytes.into()].copy_from_slice(&value.to_bytes()[..bytes.into()]);
     }
 
+    pub fn stack_top(&self) -> u64 {
+        self.stack.len() as u64
+    }
+
+    /// Adds unwritten bytes to the running function's frame, if there is room, and gives their start.
+    pub fn grow_stack(&mut self, setup: &Setup, bytes: u64, align: u32) -> Option<u64> {
+        let start = self.stack_top().next_multiple_of(align.into());
+        let end = (start.checked_add(bytes)).filter(|&it| it <= limits::STACK_BYTES)? as usize;
+        Self::fits(setup.shape.threads_at_choices(), self.registers.len(), end).then(|| {
+            self.stack.resize(end, Byte::UNWRITTEN);
+            start
+        })
+    }
+
+    /// Gives some of those bytes back.
+    pub fn restore_stack(&mut self, setup: &Setup, top: u64) -> Result<(), BadAddress> {
+        let least = self.frame as u64 + u64::from(setup.module.function(self.function).frame_bytes);
+        if !(least..=self.stack_top()).contains(&top) {
+            return Err(BadAddress::NoStackTop(top));
+        }
+        self.stack.truncate(top as usize);
+        Ok(())
+    }
+
     pub fn is_in_kernel(&self) -> bool {
         self.callers.is_empty()
     }

@@ -11,6 +11,7 @@ mod mbarrier;
 mod memory;
 mod observations;
 mod rounds;
+mod runtime;
 mod thread;
 mod time;
 mod window;
@@ -30,6 +31,7 @@ pub(crate) use mbarrier::{Awaited, BadToken, MbarrierState, Token};
 pub(crate) use memory::{Accesses, Memory, Overlay, StrongLocation};
 pub(crate) use observations::Observations;
 pub(crate) use rounds::{Rounds, Uneven};
+pub(crate) use runtime::Runtime;
 pub(crate) use thread::{Meeting, Status, Thread};
 pub(crate) use time::Time;
 pub(crate) use window::Window;
@@ -52,6 +54,7 @@ pub(crate) struct World {
     pub clusters: Window<Rc<ClusterBarrier>>,
     pub admission: Admission,
     pub memory: Memory,
+    pub runtime: Rc<Runtime>,
     /// By physical address. An invalidated barrier stays, so that its epochs go on rising.
     pub mbarriers: BTreeMap<u64, Rc<MbarrierState>>,
     pub in_flight: BTreeMap<AsyncId, Rc<AsyncOp>>,
@@ -159,6 +162,7 @@ impl World {
             clusters,
             admission,
             memory,
+            runtime,
             mbarriers,
             in_flight,
             // These name operations in reports, and tell the scheduler what is new.
@@ -181,6 +185,7 @@ impl World {
             into.put(id);
             operation.digest(into);
         }
+        runtime.digest(into);
         memory.digest(setup, heeds_observers, into);
     }
 }

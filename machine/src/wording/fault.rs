@@ -22,6 +22,8 @@ impl Words<'_> {
             Assertion(ref it) => Account::new(it.message.clone()).role(Kind::Other, "fails here"),
             Address(address) => alone(self.bad_address(address)),
             NoSuchBranch { index, targets } => alone(format!("takes branch {index} of a list of {targets}")),
+            DoubleFree(it) => alone(format!("frees {}, which has been freed", self.name(it))),
+            NotFromMalloc(it) => alone(format!("frees {}, an address which `malloc` did not give", self.name(it))),
             NotAFunction(address) => alone(format!("calls {address:#x}, which is not a function")),
             Unwritten { sink, .. } if fault.parties.get(1).is_some_and(|it| matches!(self.0.op(it.point.pc), Op::Warp(_))) => {
                 alone(match sink {
@@ -224,6 +226,9 @@ impl Words<'_> {
             ),
             BadAddress::Constant(it) => format!("writes {}, which is constant", self.name(it)),
             BadAddress::Freed(it) => format!("accesses {}, which has been freed", self.name(it)),
+            BadAddress::NoStackTop(top) => format!(
+                "restores its stack to {top:#x}, which is not within what the function has got from `alloca`"
+            ),
             BadAddress::PastObject {
                 start,
                 len,

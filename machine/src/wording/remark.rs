@@ -140,6 +140,11 @@ impl Words<'_> {
                 "`elect` picks the lowest lane, which PTX does not promise",
             ));
         }
+        if findings.has_allocated {
+            let message =
+                "the heap never runs out, though a GPU's has 8 MiB unless the host asks for more";
+            all.push(remark(Kind::Heap, message));
+        }
         if ran(&|op| matches!(op, Op::GridDependency)) {
             let message = "no other kernel overlaps this one, so `griddepcontrol` does nothing";
             all.push(remark(Kind::LoneKernel, message));

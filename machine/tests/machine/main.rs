@@ -14,6 +14,7 @@ mod polling;
 mod program;
 mod reduction;
 mod reports;
+mod runtime;
 mod sizes;
 mod tensors;
 mod unwritten;

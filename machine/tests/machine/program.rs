@@ -12,6 +12,9 @@ pub const SYNC: &str = "barrier.sync 0;";
 pub const CLUSTER_SYNC: &str = "barrier.cluster.arrive; barrier.cluster.wait;";
 pub const PROXY_FENCE: &str = "fence.proxy.async;";
 
+const RUNTIME: &str = ".extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 arguments); \
+    .extern .func (.param .b64 block) malloc(.param .b64 size); .extern .func free(.param .b64 block);";
+
 #[derive(Clone, Debug)]
 pub struct Program {
     pub launch: Launch,
@@ -81,7 +84,7 @@ impl Program {
         format!(
             ".version 8.6
 .target sm_90a
-.address_size 64
+.address_size 64 {RUNTIME}
 .global .align 16 .u32 g[64] = {{1, 2, 3, 4, 5, 6, 7, 8}};
 .global .align 8 .u64 flag;
 .shared .align 8 .u64 b;

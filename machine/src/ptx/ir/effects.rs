@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{
     Address, Atomic, Callee, Completion, GroupKind, Load, Mbarrier, MbarrierAction, MoveMatrix,
-    NamedAction, Op, Operand, Phase, Reg, Rows, Store, Translation, WarpAction,
+    NamedAction, Op, Operand, Phase, Reg, Rows, Stack, Store, Translation, WarpAction,
 };
 
 /// What a value can settle, beyond other values. The machine must know such a value.
@@ -154,7 +154,12 @@ impl Op {
             }
             Self::Special { dst, .. }
             | Self::VariableAddress { dst, .. }
-            | Self::FrameAddress { dst, .. } => it.write([*dst]),
+            | Self::FrameAddress { dst, .. }
+            | Self::Stack(Stack::Save { dst }) => it.write([*dst]),
+            Self::Stack(Stack::Restore { top }) => it.read(Some(Decision::Address), [*top]),
+            Self::Stack(Stack::Allocate { dst, bytes, .. }) => {
+                it.read(Some(Decision::Address), [*bytes]).write([*dst])
+            }
             Self::Translate {
                 translation,
                 dst,

@@ -167,3 +167,19 @@ pub(crate) enum Fence {
     /// `fence.proxy.tensormap::generic`.
     TensorMapProxy { acquires: bool },
 }
+
+/// `stacksave`, `stackrestore` and `alloca`. Their addresses are local.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Stack {
+    Save {
+        dst: Reg,
+    },
+    Restore {
+        top: Operand,
+    },
+    Allocate {
+        dst: Reg,
+        bytes: Operand,
+        align: u32,
+    },
+}

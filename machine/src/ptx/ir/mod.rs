@@ -120,6 +120,7 @@ pub(crate) enum Op {
         dst: Reg,
         offset: u32,
     },
+    Stack(Stack),
     /// `cvta`, `isspacep`, `mapa` and `getctarank`.
     Translate {
         translation: Translation,

@@ -6,7 +6,7 @@ use super::operands::unsigned;
 use super::scope::Binding;
 use super::{Lowered, Symbol, malformed, unsupported};
 use crate::ptx::alu::{IntOp, Operation};
-use crate::ptx::ir::{Address, Call, Callee, Op, Operand, Reg, Space, Store};
+use crate::ptx::ir::{Address, Call, Callee, Op, Operand, Reg, Space, Stack, Store};
 use crate::ptx::syntax::{Term, Type};
 
 /// A place within a `.param` variable that registers hold.
@@ -50,6 +50,36 @@ impl<'a> Builder<'a, '_> {
     pub(super) fn grid_dependency(&mut self) -> Lowered {
         needed(self.modifiers.one_of(&["wait", "launch_dependents"]))?;
         self.plain(Op::GridDependency)
+    }
+
+    pub(super) fn stack(&mut self, opcode: &str) -> Lowered {
+        /// The alignment of what `alloca` gives, unless it asks for more.
+        const ALIGN: u64 = 8;
+        let ty = needed((self.modifiers).pick(&[("u32", Type::U32), ("u64", Type::U64)]))?;
+        let op = if opcode == "alloca" {
+            let ([start, size], align) = self.operands_and(1)?;
+            let align = align.first().map_or(Ok(ALIGN), Self::immediate)?;
+            if !align.is_power_of_two() || align > 1 << 23 {
+                return malformed("the alignment is a power of two, up to 2^23");
+            }
+            Stack::Allocate {
+                dst: self.dst(start)?,
+                bytes: self.value(size, ty)?,
+                align: align.max(ALIGN) as u32,
+            }
+        } else {
+            let [top] = self.operands()?;
+            match opcode {
+                "stacksave" => Stack::Save {
+                    dst: self.dst(top)?,
+                },
+                _ => Stack::Restore {
+                    top: self.value(top, ty)?,
+                },
+            }
+        };
+        self.emit(Op::Stack(op));
+        Ok(())
     }
 
     pub(super) fn sleep(&mut self) -> Lowered {

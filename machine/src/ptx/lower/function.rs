@@ -339,6 +339,7 @@ impl<'a, 'l> Builder<'a, 'l> {
             "ret" => self.plain(Op::Return),
             "exit" => self.plain(Op::Exit),
             "trap" | "brkpt" => self.plain(Op::Trap),
+            "alloca" | "stacksave" | "stackrestore" => self.stack(instruction.opcode),
             "nanosleep" => self.sleep(),
             "mbarrier" => self.mbarrier(),
             "bar" | "barrier" => self.barrier(instruction.opcode == "bar"),

@@ -10,7 +10,9 @@ use crate::observe::{Action, Fault, Outcome, Party, Sink, Violation};
 use crate::order::{Origin, Record, Stamp};
 use crate::ptx::alu::Reduction;
 use crate::ptx::ir::{GroupKind, Proxy, Scope};
-use crate::rules::{BarrierOperation, Footprint, Rules, Taken, Touch, access, mbarrier, race};
+use crate::rules::{
+    BarrierOperation, Footprint, Rules, Taken, Touch, access, mbarrier, race, runtime,
+};
 use crate::setup::{Setup, WARPGROUP, owner};
 use crate::state::{
     Actor, AsyncId, AsyncOp, Completion, Issue, Piece, Queue, Source, Status, Transfer, Work, World,
@@ -100,6 +102,7 @@ fn deliver(
         fault.into_iter().for_each(|fault| rules.report(fault));
     }
     for access in step.accesses() {
+        runtime::heap::check_live(rules.world, access)?;
         let origins = origins(rules.world, access.class.writes());
         let origins = &origins[access.by.start as usize..access.by.end as usize];
         race::with_judge(rules, |judge, _| judge.access(origins, access))?;

@@ -1,14 +1,11 @@
 //! The calls through which a failed assertion reports itself.
 
-use super::{Rules, private};
+use super::{MAX_TEXT, text};
 use crate::observe::{Halt, Outcome, Violation};
-use crate::ptx::ir::{Call, Space};
-use crate::setup::{Builtin, Region, ThreadId};
-use crate::state::Context;
+use crate::ptx::ir::Call;
+use crate::rules::{Rules, private};
+use crate::setup::{Builtin, ThreadId};
 use crate::{Assertion, SourceLine};
-
-/// The most bytes that are read of a message or a file name.
-const MAX_TEXT: u64 = 4096;
 
 pub(super) fn failed(rules: &Rules, id: ThreadId, call: &Call) -> Halt {
     assertion(rules, id, call).map_or_else(|halt| halt, |it| Violation::Assertion(it.into()).into())
@@ -39,25 +36,4 @@ fn assertion(rules: &Rules, id: ThreadId, call: &Call) -> Outcome<Assertion> {
         block: shape.grid.unflatten(context.block),
         thread: shape.block.unflatten(shape.index_of(id)),
     })
-}
-
-/// The text at a generic address, up to `len` bytes, a zero byte or the end of its object.
-fn text(rules: &Rules, context: &Context, pointer: u64, len: u64) -> String {
-    let setup = rules.setup;
-    // The host's kernel, too, keeps its messages in device memory.
-    let block = if setup.shape.is_host(context.block) {
-        0
-    } else {
-        context.block
-    };
-    let byte = |index| match Region::of(Space::Generic, pointer.wrapping_add(index)) {
-        Region::Local(offset) => Some(context.read_local(context.locate_local(offset, 1).ok()?, 1)),
-        region => {
-            let address = setup.locate(block, region, 1, 1).ok()?.address;
-            Some(rules.world.memory.read(&setup.layout, address, 1))
-        }
-    };
-    let bytes =
-        (0..len.min(MAX_TEXT)).map_while(|index| byte(index)?.computed().filter(|&it| it != 0));
-    String::from_utf8_lossy(&bytes.map(|it| it as u8).collect::<Vec<_>>()).into_owned()
 }
