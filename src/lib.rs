@@ -14,6 +14,7 @@ mod cli;
 mod compile;
 mod console;
 mod coverage;
+mod cuda;
 mod diagnostic;
 mod example;
 mod files;

@@ -2,14 +2,13 @@
 
 mod launch_file;
 
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use txbarrier_machine::{Exploration, Module, Options, Rule};
+use txbarrier_machine::{Exploration, Module, Options};
 
 use super::long_runs::LongRuns;
-use super::options::{BaselineFlags, CrateFolder, Deadline, read_example};
+use super::options::{BaselineFlags, CrateFolder, Deadline, Findings, MachineFlags, read_example};
 use crate::compile::{Build, Compiled, KERNEL};
 use crate::console::outln;
 use crate::diagnostic::{Diagnostic, Label, Location};
@@ -26,23 +25,6 @@ use crate::site::timeline::Standalone;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// The same for a launch file, which holds memory too.
 const MAX_LAUNCH_FILE_BYTES: u64 = 4 << 30;
-
-/// The rules that one `--allow` names.
-#[derive(Clone, Debug)]
-struct Allowed(Vec<Rule>);
-
-impl std::str::FromStr for Allowed {
-    type Err = txbarrier_machine::UnknownRule;
-
-    fn from_str(id: &str) -> Result<Self, Self::Err> {
-        Ok(Self(match id {
-            "contested" => (Rule::ALL.iter().copied())
-                .filter(|it| it.is_contested())
-                .collect(),
-            _ => vec![id.parse()?],
-        }))
-    }
-}
 
 /// Look for hangs, races and undefined behaviour in one kernel
 #[derive(clap::Args)]
@@ -61,9 +43,8 @@ pub struct Check {
     /// buffer:BYTES, file:PATH or tensormap:ELEMENT_BYTES:DIMS:BOX[:SWIZZLE]
     #[arg(long = "arg", value_name = "ARG")]
     arguments: Vec<ArgumentSpec>,
-    /// The card's multiprocessors, which bound the blocks that run at once [default: 132]
-    #[arg(long, value_name = "N")]
-    sms: Option<NonZeroU32>,
+    #[command(flatten)]
+    machine: MachineFlags,
     #[command(flatten)]
     long_runs: LongRuns,
     /// Explore every schedule, or give no verdict
@@ -72,12 +53,9 @@ pub struct Check {
     /// Run only this schedule, which a finding printed
     #[arg(long, value_name = "SCHEDULE")]
     replay: Option<String>,
-    /// Leave out the findings of this rule, or with `contested` those of every contested rule
-    #[arg(long, value_name = "RULE")]
-    allow: Vec<Allowed>,
     /// Show these findings as warnings, which change no verdict
     #[arg(long, value_enum, value_name = "FINDINGS")]
-    warn: Option<Warned>,
+    warn: Option<Findings>,
     #[command(flatten)]
     baseline: BaselineFlags,
     /// Print the result as one JSON object
@@ -101,11 +79,6 @@ pub struct Check {
     deadline: Deadline,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Warned {
-    Contested,
-}
-
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum Where {
     #[default]
@@ -121,7 +94,7 @@ impl Check {
             "only the machine chooses schedules"
         );
         ensure!(
-            self.on == Where::Machine || self.sms.is_none(),
+            self.on == Where::Machine || self.machine.sms.is_none(),
             "`--sms` is for the machine: a GPU has the multiprocessors that it has"
         );
         ensure!(
@@ -166,7 +139,7 @@ impl Check {
             ),
         };
         report.accept(&mut baseline);
-        if let Some(Warned::Contested) = self.warn {
+        if let Some(Findings::Contested) = self.warn {
             report.warn_of_contested();
         }
         report.emit_diagnostics();
@@ -317,9 +290,7 @@ impl Check {
     }
 
     fn options(&self, schedule: Option<&str>) -> Result<Options> {
-        let mut options = Options::default();
-        options.allow = self.allow.iter().flat_map(|it| it.0.clone()).collect();
-        options.sms = self.sms;
+        let mut options = self.machine.options();
         self.long_runs.apply(&mut options);
         options.timeline = self.html.is_some();
         options.exploration = match schedule {

@@ -42,6 +42,10 @@ impl LongRuns {
         self.only_blocks.is_some() || self.time.is_some()
     }
 
+    pub fn catch_interrupts() {
+        LazyLock::force(&IS_INTERRUPTED);
+    }
+
     /// Why no more should be checked, as in "by Ctrl-C".
     pub fn reason_to_stop(&self) -> Option<String> {
         if IS_INTERRUPTED.load(Ordering::Relaxed) {
@@ -53,7 +57,7 @@ impl LongRuns {
 
     /// Has a check show its progress, for as long as the options live.
     pub fn apply(&self, options: &mut Options) {
-        LazyLock::force(&IS_INTERRUPTED);
+        Self::catch_interrupts();
         let (flags, ticker) = (self.clone(), Ticker::new("Checking"));
         options.only_blocks.clone_from(&self.only_blocks);
         options.monitor = Some(Monitor::new(move |progress| {

@@ -10,6 +10,7 @@ mod merge;
 mod options;
 mod place;
 mod preprocess;
+mod run;
 mod serve;
 mod site;
 mod test;
@@ -38,6 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Test(test::Test),
+    Run(Box<run::Run>),
     Check(Box<check::Check>),
     Lint(lint::Lint),
     Site(site::Site),
@@ -56,6 +58,7 @@ impl Command {
     fn run(&self) -> Result<Exit> {
         match self {
             Self::Test(command) => command.run(),
+            Self::Run(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Lint(command) => command.run(),
             Self::Site(command) => command.run(),

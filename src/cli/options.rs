@@ -1,10 +1,12 @@
 //! Arguments that several commands take.
 
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use txbarrier_machine::{Options, Rule};
 
 use crate::compile::Compiler;
 use crate::diagnostic::{Diagnostic, Location};
@@ -39,6 +41,49 @@ impl CrateFolder {
     pub fn compiler(&self) -> Result<Compiler> {
         Compiler::new(&Implementation::load(self.folder.as_deref())?)
     }
+}
+
+/// How `check` and `run` set up the machine.
+#[derive(Args)]
+pub struct MachineFlags {
+    /// The card's multiprocessors, which bound the blocks that run at once [default: 132 on sm_90]
+    #[arg(long, value_name = "N")]
+    pub sms: Option<NonZeroU32>,
+    /// Leave out the findings of this rule, or with `contested` those of every contested rule
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<Allowed>,
+}
+
+impl MachineFlags {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.allow = self.allow.iter().flat_map(|it| it.0.clone()).collect();
+        options.sms = self.sms;
+        options
+    }
+}
+
+/// The rules that one `--allow` names.
+#[derive(Clone, Debug)]
+struct Allowed(Vec<Rule>);
+
+impl std::str::FromStr for Allowed {
+    type Err = txbarrier_machine::UnknownRule;
+
+    fn from_str(id: &str) -> Result<Self, Self::Err> {
+        Ok(Self(match id {
+            "contested" => (Rule::ALL.iter().copied())
+                .filter(|it| it.is_contested())
+                .collect(),
+            _ => vec![id.parse()?],
+        }))
+    }
+}
+
+/// The findings that may be either errors or warnings.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Findings {
+    Contested,
 }
 
 #[derive(Args)]

@@ -198,7 +198,7 @@ impl CheckReport {
         }
     }
 
-    fn extent(&self) -> Option<Extent> {
+    pub(super) fn extent(&self) -> Option<Extent> {
         self.coverage.iter().map(|run| run.extent).min()
     }
 
@@ -209,6 +209,21 @@ impl CheckReport {
             Verdict::Ok if searched_all || !must_be_exhaustive => Exit::Holds,
             Verdict::Ok | Verdict::Unsupported => Exit::NoVerdict,
         }
+    }
+
+    /// Drops the findings that another launch has shown.
+    pub(super) fn forget(&mut self, shown: &[Found]) {
+        (self.findings).retain(|found| !shown.iter().any(|it| it.is_repeated_by(found)));
+    }
+
+    /// The launch, if there is anything to show about it.
+    pub(super) fn faulty_launch(&self) -> Option<&Launched> {
+        let is_clean = self.findings.is_empty() && self.obstacles.is_empty();
+        self.launched.as_ref().filter(|_| !is_clean)
+    }
+
+    pub(super) fn into_findings(self) -> Vec<Found> {
+        self.findings
     }
 
     pub fn emit_diagnostics(&self) {
@@ -241,6 +256,10 @@ impl CheckReport {
     /// What ran, what the verdict rests on, and the notes, one to a line.
     pub fn terms(&self) -> Vec<String> {
         let launch = self.launched.iter().map(|it| format!("launch: {it}"));
+        launch.chain(self.remarks()).collect()
+    }
+
+    pub(super) fn remarks(&self) -> Vec<String> {
         let assumptions = self.assumptions.iter().map(|it| format!("assumes: {it}"));
         let notes = self.notes.iter().map(|note| {
             let replays =
@@ -250,7 +269,7 @@ impl CheckReport {
                 replays => format!("note: {} ({})", note.text, replays.join(" and ")),
             }
         });
-        launch.chain(assumptions).chain(notes).collect()
+        assumptions.chain(notes).collect()
     }
 
     /// The lines that lead up to the verdict.

@@ -81,6 +81,16 @@ impl Found {
         a.code == b.code && places(a) == places(b)
     }
 
+    /// Whether the same calls led to those lines too. One line of a library's kernel may stand for
+    /// all of its code.
+    pub fn is_repeated_by(&self, other: &Self) -> bool {
+        let stacks = |found: &Self| {
+            let sites = found.details["sites"].as_array().into_iter().flatten();
+            BTreeSet::from_iter(sites.map(|site| site["stack"].to_string()))
+        };
+        self.is_same(other) && stacks(self) == stacks(other)
+    }
+
     pub fn json(&self, counts: bool) -> Value {
         let mut json = diagnostic_json(&self.diagnostic);
         if self.is_warning {

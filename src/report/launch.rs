@@ -26,6 +26,23 @@ impl Launched {
         }
     }
 
+    /// One that a program made.
+    pub fn of(kernel: String, launch: &Launch) -> Self {
+        let mut launch = launch.clone();
+        launch.arguments.clear();
+        Self {
+            kernel,
+            launch,
+            arguments: Vec::new(),
+            has_default_block: false,
+        }
+    }
+
+    /// As it is displayed, but with a name that fits on a line.
+    pub fn brief(&self) -> String {
+        (self.to_string()).replacen(&self.kernel, &abbreviated(&self.kernel), 1)
+    }
+
     pub fn json(&self) -> Value {
         let axes = |Dim3 { x, y, z }| [x, y, z];
         json!({
@@ -59,5 +76,14 @@ impl fmt::Display for Launched {
             f.write_str(" --cooperative")?;
         }
         (self.arguments.iter()).try_for_each(|argument| write!(f, " --arg {argument}"))
+    }
+}
+
+/// A kernel's name without its template arguments, if with them it is long, as CUTLASS's are.
+pub fn abbreviated(name: &str) -> String {
+    const LONG: usize = 80;
+    match name.split_once('<') {
+        Some((template, _)) if name.len() > LONG => format!("{template}<...>"),
+        _ => name.to_owned(),
     }
 }

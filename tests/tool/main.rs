@@ -17,6 +17,8 @@ mod launch_file;
 mod lint;
 #[cfg(unix)]
 mod output;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod programs;
 mod released;
 mod report;
 mod safe_programs;

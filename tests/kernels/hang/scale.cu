@@ -1,5 +1,5 @@
+#include <cstdio>
 #include <cuda/barrier>
-
 #pragma nv_diag_suppress static_var_with_dynamic_init
 
 using Barrier = cuda::barrier<cuda::thread_scope_block>;
@@ -16,4 +16,13 @@ __global__ void scale(float* data, float factor) {
   }
   full.wait_parity(false);
   data[threadIdx.x] = factor * tile[threadIdx.x];
+}
+
+int main() {
+  float* data;
+  cudaMallocManaged(&data, 128 * sizeof(float));
+  for (int i = 0; i < 128; ++i) data[i] = i;
+  scale<<<1, 128>>>(data, 2);
+  cudaDeviceSynchronize();
+  std::printf("the last is %g\n", data[127]);
 }
