@@ -1,22 +1,26 @@
 """A pipelined Triton matrix product on tensor descriptors: C = A * transpose(B).
 
-    python3 triton_product.py ptx FOLDER   writes its PTX and its twins', with no GPU
-    python3 triton_product.py run          checks its result on a Hopper GPU, with PyTorch
+    python3 triton_product.py save FOLDER   checks its result with no GPU, and saves its twins
+    python3 triton_product.py run           checks its result on a Hopper GPU, with PyTorch
 
 A `twin:` comment names faults, on a line that their findings must name.
 """
 
+import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import triton
 import triton.language as tl
-from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
+from triton.tools.tensor_descriptor import TensorDescriptor
 
-CONSTANTS = {"ROWS": 128, "DEPTH": 64}
-OPTIONS = {"num_warps": 4, "num_stages": 3}
+import txbarrier
+
+# The operands are -1, 0 and 1, so that every sum is exact.
+ROWS, DEPTH, STEPS = 128, 64, 8
 
 # Triton's compiler places the barriers, so each twin is the edit that a bug in it would make.
 FAULTS = {
@@ -37,36 +41,39 @@ def product(a, b, c, steps, ROWS: tl.constexpr, DEPTH: tl.constexpr):
     c.store([row, column], total.to(tl.float16))
 
 
-def write_ptx(folder: Path) -> None:
-    operand, result = "tensordesc<fp16[128,64]>", "tensordesc<fp16[128,128]>"
-    signature = {"a": operand, "b": operand, "c": result, "steps": "i32"}
-    source = ASTSource(product, signature | dict.fromkeys(CONSTANTS, "constexpr"), CONSTANTS)
-    ptx = triton.compile(source, GPUTarget("cuda", 90, 32), OPTIONS).asm["ptx"]
-    (folder / "product.ptx").write_text(ptx)
+def multiply(launch, a, b, c) -> None:
+    launch(
+        TensorDescriptor.from_tensor(a, [ROWS, DEPTH]),
+        TensorDescriptor.from_tensor(b, [ROWS, DEPTH]),
+        TensorDescriptor.from_tensor(c, [ROWS, ROWS]),
+        STEPS,
+        ROWS=ROWS,
+        DEPTH=DEPTH,
+        num_stages=3,
+    )
+
+
+def save(folder: Path) -> None:
+    a, b = np.random.default_rng(0).integers(-1, 2, (2, ROWS, STEPS * DEPTH)).astype(np.float16)
+    c = np.zeros((ROWS, ROWS), np.float16)
+    check = partial(txbarrier.Checker(save=folder).check, product, (1, 1))
+    multiply(check, *map(txbarrier.tensor, (a, b, c)))
+    np.testing.assert_array_equal(c, a @ b.T)
+    launch = json.loads((folder / "product.launch").read_text())
     for name, (pattern, replacement) in FAULTS.items():
-        twin, edits = re.subn(pattern, replacement, ptx)
+        twin, edits = re.subn(pattern, replacement, launch["ptx"])
         if edits == 0:
             sys.exit(f"this Triton's PTX has no place for the fault `{name}`")
-        (folder / f"product_{name}.ptx").write_text(twin)
+        (folder / f"product_{name}.launch").write_text(json.dumps(launch | {"ptx": twin}))
 
 
 def run() -> None:
     import torch
-    from triton.tools.tensor_descriptor import TensorDescriptor
 
-    rows, depth, steps = CONSTANTS["ROWS"], CONSTANTS["DEPTH"], 8
-    # Small whole numbers, so that every sum is exact.
-    a = torch.randint(-1, 2, (4 * rows, steps * depth), device="cuda").half()
-    b = torch.randint(-1, 2, (2 * rows, steps * depth), device="cuda").half()
+    a = torch.randint(-1, 2, (4 * ROWS, STEPS * DEPTH), device="cuda").half()
+    b = torch.randint(-1, 2, (2 * ROWS, STEPS * DEPTH), device="cuda").half()
     c = torch.zeros(len(a), len(b), device="cuda").half()
-    product[4, 2](
-        TensorDescriptor.from_tensor(a, [rows, depth]),
-        TensorDescriptor.from_tensor(b, [rows, depth]),
-        TensorDescriptor.from_tensor(c, [rows, rows]),
-        steps,
-        **CONSTANTS,
-        **OPTIONS,
-    )
+    multiply(product[4, 2], a, b, c)
     wrong = int((c.cpu().float() != a.cpu().float() @ b.cpu().float().T).sum())
     print(f"product: {wrong} of {c.numel()} elements wrong")
     sys.exit(wrong != 0)
@@ -74,8 +81,8 @@ def run() -> None:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["ptx", folder]:
-            write_ptx(Path(folder))
+        case ["save", folder]:
+            save(Path(folder))
         case ["run"]:
             run()
         case _:

@@ -24,6 +24,16 @@ fn nvcc(source: &Path, ptx: &Path, flags: &[&str]) {
     Ran::of(nvcc.arg(source).arg("-o").arg(ptx)).exits(0);
 }
 
+/// Lets `command` import the checkout's Python package, which then runs the tool under test.
+fn use_python_package(command: &mut Command, scratch: &Scratch) {
+    let inherited = std::env::var("PYTHONPATH").unwrap_or_default();
+    let package = repository().join("python");
+    command
+        .env("PYTHONPATH", format!("{}:{inherited}", package.display()))
+        .env("TXBARRIER_TOOL", env!("CARGO_BIN_EXE_txbarrier"))
+        .env("TRITON_HOME", scratch.path("home"));
+}
+
 /// What follows `label` in a source's comments, with the number of its line.
 fn marks(source: &Path, label: &str) -> Vec<(u64, String)> {
     let text = std::fs::read_to_string(source).unwrap();

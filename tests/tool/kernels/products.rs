@@ -8,7 +8,7 @@ use txbarrier_machine::{
     Swizzle, TensorElement, TiledMap,
 };
 
-use super::{Checked, marks, nvcc, source};
+use super::{Checked, marks, nvcc, source, use_python_package};
 use crate::support::{Ran, Scratch};
 
 /// The line whose `twin:` comment names `fault`.
@@ -115,21 +115,9 @@ fn cutlass() {
 fn triton() {
     let (scratch, source) = (Scratch::new(), source("products/triton_product.py"));
     let mut python = Command::new("python3");
-    python.env("TRITON_HOME", scratch.path("home"));
-    Ran::of(python.arg(&source).arg("ptx").arg(scratch.path(""))).exits(0);
-    // Triton passes a descriptor's shape and strides after its map, and two scratch buffers last.
-    let descriptor = |columns: u32| {
-        format!(
-            "--arg tensormap:2:{columns}x128:64x128 --arg u32:128 --arg u32:{columns} --arg u64:{columns} --arg u64:1"
-        )
-    };
-    let check = |name: &str| {
-        let tensors = [512, 512, 128].map(descriptor).join(" ");
-        Checked::run(
-            &scratch,
-            &format!("{name}.ptx --shared 98328 {tensors} --arg u32:8 --arg u64:0 --arg u64:0"),
-        )
-    };
+    use_python_package(&mut python, &scratch);
+    Ran::of(python.arg(&source).arg("save").arg(scratch.path(""))).exits(0);
+    let check = |name: &str| Checked::run(&scratch, &format!("{name}.launch"));
 
     check("product").has_verdict("ok");
     for (fault, verdict, rule) in [

@@ -1,16 +1,17 @@
-//! The commands of `book/hang.md` print what the chapter shows.
+//! The commands of the walk-throughs print what their chapters show.
 
 use std::path::Path;
 use std::process::Command;
 
 use regex::Regex;
 
-use super::source;
+use super::{source, use_python_package};
 use crate::support::{Ran, Scratch, repository};
 
 /// Runs a section's `console` blocks as one shell session, in which `...` stands for any text.
-fn follow(heading: &str, file: &str) {
-    let chapter = std::fs::read_to_string(repository().join("book/hang.md")).unwrap();
+/// The last command exits with `status`.
+fn follow(chapter: &str, heading: &str, file: &str, status: i32) {
+    let chapter = std::fs::read_to_string(repository().join("book").join(chapter)).unwrap();
     let section = chapter
         .split("\n## ")
         .find(|section| section.starts_with(heading))
@@ -34,14 +35,14 @@ fn follow(heading: &str, file: &str) {
     shell
         .args(["-c", &script])
         .current_dir(&folder)
-        .env("NO_COLOR", "1")
-        .env("TRITON_HOME", &folder);
+        .env("NO_COLOR", "1");
+    use_python_package(&mut shell, &scratch);
     shell.env(
         "PATH",
         format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()),
     );
     let printed = Ran::of(&mut shell)
-        .exits(0)
+        .exits(status)
         .stdout
         .replace(&format!("{}/", folder.display()), "");
 
@@ -57,11 +58,17 @@ fn follow(heading: &str, file: &str) {
 #[test]
 #[ignore = "needs nvcc"]
 fn from_cuda() {
-    follow("From CUDA C++", "scale.cu");
+    follow("hang.md", "From CUDA C++", "scale.cu", 0);
 }
 
 #[test]
 #[ignore = "needs Triton"]
 fn from_triton() {
-    follow("From Triton", "stream.py");
+    follow("hang.md", "From Triton", "stream.py", 0);
+}
+
+#[test]
+#[ignore = "needs Triton and pytest"]
+fn from_pytest() {
+    follow("triton.md", "A first test", "reverse.py", 1);
 }
