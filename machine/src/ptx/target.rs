@@ -53,7 +53,8 @@ impl Target {
                 (self.number >= number, needs)
             }
             "setmaxnreg" => (self.is_specific, "sm_90a"),
-            "elect" | "mapa" | "getctarank" | "stmatrix" | "griddepcontrol" => {
+            "tensormap" if modifiers.contains(&"replace") => (self.is_specific, "sm_90a"),
+            "tensormap" | "elect" | "mapa" | "getctarank" | "stmatrix" | "griddepcontrol" => {
                 (self.number >= 90, "sm_90")
             }
             _ if modifiers.iter().any(is_from_hopper) => (self.number >= 90, "sm_90"),

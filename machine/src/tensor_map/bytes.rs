@@ -3,13 +3,14 @@
 use super::TiledMap;
 
 pub(crate) const TENSOR_MAP_BYTES: u64 = 128;
+pub(crate) const MAX_RANK: usize = 5;
 type Bytes = [u8; TENSOR_MAP_BYTES as usize];
 
 /// Little-endian numbers of one size, end to end.
-#[derive(Clone, Copy)]
-struct Field {
-    offset: usize,
-    size: usize,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Field {
+    pub offset: usize,
+    pub size: usize,
 }
 
 const fn field(offset: usize, size: usize) -> Field {
@@ -17,17 +18,27 @@ const fn field(offset: usize, size: usize) -> Field {
 }
 
 // CUTLASS and Triton clear a bit of the second word of a driver's map, so that word holds nothing.
-const ADDRESS: Field = field(0, 8);
-const DIMS: Field = field(16, 8);
-const STRIDES: Field = field(56, 8);
-const BOX_DIMS: Field = field(88, 2);
-const ELEMENT_STRIDES: Field = field(98, 1);
+pub(crate) const ADDRESS: Field = field(0, 8);
+pub(crate) const DIMS: Field = field(16, 8);
+pub(crate) const STRIDES: Field = field(56, 8);
+pub(crate) const BOX_DIMS: Field = field(88, 2);
+pub(crate) const ELEMENT_STRIDES: Field = field(98, 1);
 /// The rank, the driver's numbers for the four enumerations, and whether the element's type holds.
 const KINDS: Field = field(104, 1);
-const TAG: Field = field(120, 8);
-const MAGIC: u64 = u64::from_le_bytes(*b"tensor01");
+pub(crate) const RANK: Field = KINDS.nth(0);
+pub(crate) const ELEMENT: Field = KINDS.nth(1);
+pub(crate) const INTERLEAVE: Field = KINDS.nth(2);
+pub(crate) const SWIZZLE: Field = KINDS.nth(3);
+pub(crate) const FILL: Field = KINDS.nth(4);
+pub(crate) const IS_TYPED: Field = KINDS.nth(5);
+pub(crate) const TAG: Field = field(120, 8);
+pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"tensor01");
 
 impl Field {
+    pub const fn nth(self, index: usize) -> Self {
+        field(self.offset + index * self.size, self.size)
+    }
+
     fn write(self, bytes: &mut Bytes, numbers: impl IntoIterator<Item = u64>) {
         for (place, number) in bytes[self.offset..].chunks_mut(self.size).zip(numbers) {
             place.copy_from_slice(&number.to_le_bytes()[..self.size]);

@@ -1,6 +1,6 @@
 //! Tiled tensor maps, and what the driver demands of one.
 
-mod bytes;
+pub(crate) mod bytes;
 mod fields;
 
 pub(crate) use bytes::{Descriptor, TENSOR_MAP_BYTES};
@@ -69,7 +69,7 @@ impl TiledMap {
         let demand = |holds: bool, what| holds.then_some(()).ok_or(TensorMapError::Invalid(what));
         let rank = self.dims.len();
         demand(
-            (1..=5).contains(&rank) && self.box_dims.len() == rank,
+            (1..=bytes::MAX_RANK).contains(&rank) && self.box_dims.len() == rank,
             "the tensor and the box have the same number of dimensions, from 1 to 5",
         )?;
         demand(

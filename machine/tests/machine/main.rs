@@ -9,6 +9,7 @@ mod launch_files;
 mod launches;
 mod matrices;
 mod memory;
+mod own_maps;
 mod patterns;
 mod polling;
 mod program;

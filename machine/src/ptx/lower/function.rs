@@ -346,6 +346,7 @@ impl<'a, 'l> Builder<'a, 'l> {
             "activemask" => self.active_mask(),
             "vote" | "match" | "shfl" | "redux" | "elect" => self.warp(instruction.opcode),
             "cp" => self.copy(),
+            "tensormap" => self.tensor_map(),
             "ldmatrix" | "stmatrix" => self.move_matrix(instruction.opcode == "ldmatrix"),
             "movmatrix" => self.transpose_matrix(),
             "mma" => self.mma(instruction),

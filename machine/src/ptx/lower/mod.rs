@@ -17,6 +17,7 @@ mod scope;
 mod simd;
 mod sources;
 mod sync;
+mod tensor_map;
 mod variables;
 
 use std::collections::BTreeSet;

@@ -1,0 +1,60 @@
+//! Tensor maps that a kernel makes for itself.
+
+use txbarrier_machine::Kind;
+use txbarrier_machine::Rule::MissingProxyFence;
+
+use crate::program::*;
+
+const ZERO: &str = "mov.u32 %x, t; mad.lo.u32 %x, %t, 4, %x; st.shared.u32 [%x], 0;";
+const SYNC_WARP: &str = "bar.warp.sync -1;";
+const PUBLISH: &str = "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu\
+                       .sync.aligned [map], [t], 128;";
+const ACQUIRE: &str = "fence.proxy.tensormap::generic.acquire.gpu [map], 128;";
+
+fn replace(field: &str, bits: u32, operands: &str) -> String {
+    format!("tensormap.replace.tile.{field}.shared::cta.b1024.b{bits} [t], {operands};")
+}
+
+/// A warp describes `g` as two rows of three words, 16 bytes apart, and loads a box of 4 by 2.
+fn load(box_rows: u32, acquire: &str) -> Program {
+    let fields = [
+        "cvta.global.u64 %w, g;".into(),
+        replace("global_address", 64, "%w"),
+        replace("rank", 32, "1"),
+        replace("elemtype", 32, "2"),
+        replace("global_dim", 32, "0, 3") + &replace("global_dim", 32, "1, 2"),
+        replace("global_stride", 64, "0, 16"),
+        replace("box_dim", 32, "0, 4") + &replace("box_dim", 32, &format!("1, {box_rows}")),
+        replace("element_stride", 32, "0, 1") + &replace("element_stride", 32, "1, 1"),
+    ];
+    let copy = "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes \
+                [s], [map, {0, 0}], [b];";
+    let words = [("s+8", 3), ("s+12", 0), ("s+16", 5)].map(|(at, it)| read_expecting(at, it));
+    Program::new(32)
+        .with_barrier(1)
+        .all(&[".global .align 128 .b8 map[128];", ZERO, SYNC_WARP])
+        .thread(0, &[&fields.concat()])
+        .all(&[PUBLISH, acquire])
+        .thread(7, &[&arrive_expecting("b", 32), copy])
+        .thread(7, &[&wait("b", 0), &words.concat()])
+}
+
+#[test]
+fn a_map_that_is_built_from_zeros_serves_once_it_is_acquired() {
+    load(2, ACQUIRE).is_correct();
+    load(2, "").breaks(&[MissingProxyFence]);
+}
+
+#[test]
+fn a_number_too_large_for_its_field_makes_no_map() {
+    assert!(load(0x1_0002, ACQUIRE).check().obstacle.is_some());
+}
+
+#[test]
+fn replacements_of_different_fields_race() {
+    let report = Program::new(2)
+        .thread(0, &[&replace("rank", 32, "1")])
+        .thread(1, &[&replace("box_dim", 32, "0, 4")])
+        .check();
+    assert_eq!(report.findings[0].kind(), Kind::Race);
+}
