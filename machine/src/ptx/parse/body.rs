@@ -20,6 +20,9 @@ impl<'a> Cursor<'a> {
         match (self.token, self.text) {
             (_, ";") => drop(self.advance()),
             (_, "{") => statements.push(Statement::Block(self.nested(Self::block)?)),
+            // Newer LLVM adds the line within the `asm` to that of its statement. That suits a
+            // literal in C, but Triton's `asm` stands in no source.
+            (_, ".loc") if self.in_inline_asm => _ = self.loc()?,
             (_, ".loc") => statements.push(Statement::Loc(self.loc()?)),
             (_, ".pragma") => self.skip_through(";")?,
             (_, "@") => {

@@ -96,6 +96,8 @@ pub(super) struct Cursor<'a> {
     line: u32,
     line_start: usize,
     depth: u32,
+    /// Whether the current token stands between the comments that LLVM puts round an `asm`.
+    pub in_inline_asm: bool,
 }
 
 impl<'a> Cursor<'a> {
@@ -109,6 +111,7 @@ impl<'a> Cursor<'a> {
             line: 1,
             line_start: 0,
             depth: 0,
+            in_inline_asm: false,
         };
         cursor.advance();
         cursor
@@ -124,6 +127,11 @@ impl<'a> Cursor<'a> {
             if token != Token::Blank {
                 self.token = token;
                 return std::mem::replace(&mut self.text, &rest[..length]);
+            }
+            match rest[..length].trim_end() {
+                "// begin inline asm" => self.in_inline_asm = true,
+                "// end inline asm" => self.in_inline_asm = false,
+                _ => {}
             }
             for byte in &rest.as_bytes()[..length] {
                 self.start += 1;
