@@ -40,11 +40,11 @@ pub(crate) fn explore(
     options: &Options,
 ) -> Result<(Report, Option<Aftermath>), LaunchError> {
     let kernels = [setup.kernel].into_iter().chain(setup.host_kernel);
-    for function in kernels.map(|id| setup.module.function(id)) {
+    for id in kernels {
         if !Context::fits(
             setup.shape.threads_at_choices(),
-            function.registers as usize,
-            function.frame_bytes as usize,
+            setup.register_places(id),
+            setup.module.function(id).frame_bytes as usize,
         ) {
             refuse!(
                 "the registers and stacks of {} threads need more than the machine's limit of {} MiB",

@@ -80,12 +80,23 @@ impl Execution {
 
     #[inline]
     pub fn enqueue(&mut self, actor: Actor) {
-        if let Actor::Thread(id) = actor
-            && std::mem::replace(&mut self.turns[id as usize], Turn::Queued) == Turn::Queued
-        {
-            return;
+        if self.mark_queued(actor) {
+            self.queue.push_back(actor);
         }
-        self.queue.push_back(actor);
+    }
+
+    #[inline]
+    pub fn enqueue_first(&mut self, actor: Actor) {
+        if self.mark_queued(actor) {
+            self.queue.push_front(actor);
+        }
+    }
+
+    /// Says whether it was not in the queue yet.
+    #[inline]
+    fn mark_queued(&mut self, actor: Actor) -> bool {
+        !matches!(actor, Actor::Thread(id)
+            if std::mem::replace(&mut self.turns[id as usize], Turn::Queued) == Turn::Queued)
     }
 
     pub fn poise(&mut self, actor: Actor) {

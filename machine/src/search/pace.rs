@@ -1,7 +1,8 @@
-//! When to start the clusters that the card has room for.
+//! The order of what needs no choice, which is free and is chosen for the host's caches.
 //!
 //! A cluster may start as late as it likes, so each is put off until those before it can get no
-//! further. Most then end before the next starts, and the host's caches hold all that is in use.
+//! further. Most then end before the next starts. Within a long schedule, a warp goes on for as long
+//! as it can.
 
 use super::Search;
 use super::execution::Execution;
@@ -12,6 +13,9 @@ use crate::state::Context;
 /// The work without progress after which the running clusters may be waiting for others.
 const PATIENCE: u64 = 1 << 26;
 
+/// The work after which a schedule is long, and the most for which warps keep their turns in one.
+const LONG: u64 = 1 << 20;
+
 /// When a schedule last came closer to its end: a thread exited, or new memory was touched.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pace {
@@ -20,9 +24,21 @@ pub(super) struct Pace {
     since: u64,
     /// Its work when the clusters were last suspected of waiting.
     suspected: u64,
+    /// Its work when a warp last had to give up its turn.
+    yielded: u64,
 }
 
 impl Execution {
+    /// Whether a warp whose lanes have just met may go on before the others.
+    #[inline]
+    pub fn may_keep_turn(&mut self) -> bool {
+        let is_overdue = self.work - self.pace.yielded > LONG;
+        if is_overdue {
+            self.pace.yielded = self.work;
+        }
+        self.work > LONG && !is_overdue
+    }
+
     /// The work since its last progress.
     #[inline]
     pub fn stalled_for(&mut self) -> u64 {
@@ -70,7 +86,7 @@ impl Search<'_> {
             self.running_threads(run) + setup.shape.cluster.count() * setup.shape.block.count();
         if !Context::fits(
             threads,
-            kernel.registers as usize,
+            setup.register_places(setup.kernel),
             kernel.frame_bytes as usize,
         ) {
             self.findings.obstruct(Obstacle::StackLimit, None);

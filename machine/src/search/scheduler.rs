@@ -134,7 +134,7 @@ impl Search<'_> {
                 }
             };
             if !run.world.woken.is_empty() {
-                self.collect_woken(run);
+                self.collect_woken(run, actor, stride);
             }
             if goes_on && stride == Stride::OneStep {
                 run.enqueue(actor);
@@ -147,8 +147,16 @@ impl Search<'_> {
         self.check_limits(run, actor);
     }
 
-    fn collect_woken(&mut self, run: &mut Execution) {
+    fn collect_woken(&mut self, run: &mut Execution, waker: Actor, stride: Stride) {
         let mut woken = std::mem::take(&mut run.world.woken);
+        if let (Actor::Thread(id), Stride::Slice) = (waker, stride) {
+            let warp = self.setup.shape.group_of(id, WARP);
+            let is_lane = |it: &&Actor| matches!(it, Actor::Thread(lane) if warp.contains(lane));
+            let mut lanes = woken.iter().rev().filter(is_lane).peekable();
+            if lanes.peek().is_some() && run.may_keep_turn() {
+                lanes.for_each(|&it| run.enqueue_first(it));
+            }
+        }
         for actor in woken.drain(..) {
             match actor {
                 // Whoever could tell when it lands has a race, which is found in either order.

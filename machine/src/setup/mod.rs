@@ -10,6 +10,8 @@ mod points;
 mod shape;
 mod slots;
 
+use std::cell::OnceCell;
+
 pub(crate) use address::{BadAddress, Location, Region, owner, shared_address};
 pub(crate) use features::Features;
 pub(crate) use layout::Layout;
@@ -19,7 +21,7 @@ pub(crate) use points::{Point, Points};
 pub(crate) use shape::{BlockId, Shape, ThreadId, WARP, WARPGROUP};
 pub(crate) use slots::{Counter, Slot, Slots};
 
-use crate::ptx::flow::{Liveness, Reach, Seeds, Table};
+use crate::ptx::flow::{Liveness, Packing, Reach, Seeds, Table};
 use crate::ptx::ir::{Effects, FunctionId, Op, Pc, Space};
 use crate::storage::Storage;
 use crate::{Launch, MemoryError, Module, Options, UnknownKernel, limits};
@@ -80,6 +82,7 @@ pub(crate) struct Setup<'m> {
     pub liveness: Liveness<'m>,
     pub seeds: Seeds<'m>,
     pub features: Features,
+    packings: Vec<OnceCell<Packing>>,
     builtins: Vec<Option<Builtin>>,
     effects: Table<Effects<'m>>,
 }
@@ -140,6 +143,7 @@ impl<'m> Setup<'m> {
             liveness: Liveness::new(module, &reach),
             seeds: Seeds::new(module),
             features,
+            packings: module.functions.iter().map(|_| OnceCell::new()).collect(),
             builtins: module
                 .functions
                 .iter()
@@ -160,6 +164,19 @@ impl<'m> Setup<'m> {
     #[inline]
     pub fn effects(&self, pc: Pc) -> &Effects<'m> {
         &self.effects[pc]
+    }
+
+    /// Absent if the launch is too small for that to pay.
+    pub fn packing(&self, id: FunctionId) -> Option<&Packing> {
+        let registers = u64::from(self.module.function(id).registers);
+        let pays = registers > 64 && registers * u64::from(self.shape.threads()) > 1 << 14;
+        let pack = || Packing::new(self.module, id, &self.liveness);
+        pays.then(|| self.packings[id.0 as usize].get_or_init(pack))
+    }
+
+    /// How many values a call of a function holds in registers.
+    pub fn register_places(&self, id: FunctionId) -> usize {
+        (self.packing(id)).map_or(self.module.function(id).registers as usize, |it| it.len)
     }
 
     /// The line of an instruction in the PTX.

@@ -3,6 +3,7 @@
 use std::hash::Hasher as _;
 
 use super::fragments::{FragmentTable, Fragments};
+use super::registers::Registers;
 use super::{Rounds, Time};
 use crate::limits;
 use crate::order::{Digest, Hasher};
@@ -14,7 +15,7 @@ use crate::value::{Byte, Bytes, Value};
 #[derive(Clone, Debug, PartialEq)]
 struct Caller {
     call: Point,
-    registers: Vec<Value>,
+    registers: Registers,
     fragments: FragmentTable,
     function: FunctionId,
     frame: usize,
@@ -34,7 +35,7 @@ pub(crate) struct Context {
     /// Its latest read of memory that nothing wrote, with the address unless that is local.
     pub unwritten_read: Option<(Point, Option<u64>)>,
     function: FunctionId,
-    registers: Vec<Value>,
+    registers: Registers,
     callers: Vec<Caller>,
     stack: Vec<Byte>,
 }
@@ -59,7 +60,7 @@ impl Context {
             fragments: Fragments::default(),
             unwritten_read: None,
             function: kernel,
-            registers: Vec::new(),
+            registers: Registers::default(),
             callers: Vec::new(),
             stack: Vec::new(),
         }
@@ -67,7 +68,7 @@ impl Context {
 
     pub fn start(&mut self, setup: &Setup) {
         let function = setup.module.function(self.function);
-        self.registers = vec![Value::ZERO; function.registers as usize];
+        self.registers = Registers::of(setup, self.function);
         self.stack = vec![Byte::UNWRITTEN; function.frame_bytes as usize];
     }
 
@@ -81,14 +82,14 @@ impl Context {
     #[inline]
     pub fn get(&self, operand: Operand) -> Value {
         match operand {
-            Operand::Reg(register) => self.registers[register.0 as usize],
+            Operand::Reg(register) => self.registers[register],
             Operand::Imm(bits) => Value::known(bits),
         }
     }
 
     #[inline]
     pub fn set(&mut self, register: Reg, value: Value) {
-        self.registers[register.0 as usize] = value;
+        self.registers[register] = value;
     }
 
     /// Marks a register as if it came from unwritten memory, to see what it goes on to decide.
@@ -168,15 +169,15 @@ impl Context {
             .next_multiple_of(function.frame_align.max(1) as usize);
         let stack_len = frame + function.frame_bytes as usize;
         let held: usize = self.callers.iter().map(|it| it.registers.len()).sum();
-        let held = held + self.registers.len() + function.registers as usize;
+        let held = held + self.registers.len() + setup.register_places(id);
         if self.callers.len() == limits::CALL_DEPTH
             || !Self::fits(setup.shape.threads_at_choices(), held, stack_len)
         {
             return false;
         }
-        let mut registers = vec![Value::ZERO; function.registers as usize];
+        let mut registers = Registers::of(setup, id);
         for (parameter, &argument) in function.parameters.iter().zip(&call.arguments) {
-            registers[parameter.0 as usize] = self.get(argument);
+            registers[*parameter] = self.get(argument);
         }
         self.callers.push(Caller {
             call: self.point,
@@ -200,7 +201,7 @@ impl Context {
         let returned = std::mem::replace(&mut self.registers, caller.registers);
         let results = &setup.module.function(self.function).results;
         for (&dst, result) in setup.effects(caller.call.pc).writes.iter().zip(results) {
-            self.set(dst, returned[result.0 as usize]);
+            self.set(dst, returned[*result]);
         }
         self.stack.truncate(caller.stack_len);
         self.fragments.registers = caller.fragments;
@@ -214,7 +215,7 @@ impl Context {
 
     /// Frees the registers and the stack of a thread that has exited.
     pub fn discard(&mut self) {
-        self.registers = Vec::new();
+        self.registers = Registers::default();
         self.fragments = Fragments::default();
         self.callers = Vec::new();
         self.stack = Vec::new();
@@ -259,11 +260,11 @@ impl Context {
         let live = |pc| setup.liveness.live_at(pc).iter().copied();
         into.put(point.pc);
         for register in live(point.pc).filter(|&it| matters(it)) {
-            into.put(registers[register.0 as usize]);
+            into.put(registers[register]);
         }
         for caller in callers {
             into.put((caller.call.pc, &caller.fragments));
-            live(caller.call.pc + 1).for_each(|it| into.put(caller.registers[it.0 as usize]));
+            live(caller.call.pc + 1).for_each(|it| into.put(caller.registers[it]));
         }
         into.put(Bytes(stack));
         if !setup.module.loops.is_empty() {

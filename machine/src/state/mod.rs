@@ -10,6 +10,7 @@ mod fragments;
 mod mbarrier;
 mod memory;
 mod observations;
+mod registers;
 mod rounds;
 mod runtime;
 mod thread;

@@ -149,3 +149,28 @@ fn a_check_that_is_stopped_gives_what_it_has_found_with_its_trace() {
         "the check was stopped by the test"
     );
 }
+
+#[test]
+fn a_large_launch_keeps_each_value_for_as_long_as_it_is_live() {
+    // Each register is read a round after it is written, and in every other round is not written.
+    let step = |index: u32| {
+        format!(
+            "add.u32 %s{index}, %r{index}, %i; mad.lo.u32 %v, %v, 3, %s{index}; @%q mov.u32 %r{index}, %v;"
+        )
+    };
+    let body: String = (0..100).map(step).collect();
+    let (mut carried, mut expected) = ([0u32; 100], 0u32);
+    for (round, index) in (0..5).flat_map(|round| (0..100).map(move |it| (round, it))) {
+        expected = (expected.wrapping_mul(3)).wrapping_add(carried[index].wrapping_add(round));
+        if round % 2 == 0 {
+            carried[index] = expected;
+        }
+    }
+    let is_even = "and.b32 %x, %i, 1; setp.eq.u32 %q, %x, 0;";
+    let steps = [
+        ".reg .u32 %r<100>, %s<100>;",
+        &repeat(5, &[is_even, &body]),
+        &assert_value(expected),
+    ];
+    Program::new(256).all(&steps).is_correct();
+}

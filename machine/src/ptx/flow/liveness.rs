@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Reach, Table};
 use crate::Module;
-use crate::ptx::ir::{Function, Op, Pc, Reg};
+use crate::ptx::ir::{Function, FunctionId, Op, Pc, Reg};
 
 /// Answers on demand, since most of a module never runs.
 pub(crate) struct Liveness<'m> {
@@ -45,6 +45,20 @@ impl<'m> Liveness<'m> {
             live.sort_unstable();
             live.into()
         })
+    }
+
+    /// Shows `visit` the first and the last instruction of each basic block, with each register
+    /// that is live before the one or after the other.
+    pub(super) fn at_block_edges(&self, id: FunctionId, mut visit: impl FnMut(Reg, Pc)) {
+        let function = self.module.function(id);
+        let blocks = self.functions[id.0 as usize].get_or_init(|| self.analyze(function));
+        for (range, live_in) in blocks.ranges.iter().zip(&blocks.live_in) {
+            live_in.iter().for_each(|&it| visit(it, range.start));
+            for next in self.module.successors(range.end - 1) {
+                let live_out = &blocks.live_in[blocks.index_of(next)];
+                live_out.iter().for_each(|&it| visit(it, range.end - 1));
+            }
+        }
     }
 
     fn analyze(&self, function: &Function) -> Blocks {

@@ -3,6 +3,7 @@
 mod fragments;
 mod liveness;
 mod loops;
+mod packing;
 mod reach;
 mod seeds;
 mod sides;
@@ -12,6 +13,7 @@ use smallvec::SmallVec;
 
 pub(crate) use liveness::Liveness;
 pub(crate) use loops::Loop;
+pub(crate) use packing::Packing;
 pub(crate) use reach::{Reach, Table};
 pub(crate) use seeds::Seeds;
 

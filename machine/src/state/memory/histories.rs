@@ -4,10 +4,8 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::history::{Accesses, Extensions, History, Mask};
-use super::pages::{PAGE, WORD, spans, split};
+use super::pages::{PAGE, PageTable, WORD, spans, split};
 use super::runs::Run;
 use crate::order::{Digest, Record};
 use crate::setup::{ThreadId, owner};
@@ -34,8 +32,7 @@ struct Words {
 
 #[derive(Clone, Default)]
 pub(super) struct Histories {
-    /// By physical address.
-    pages: FxHashMap<u64, Page>,
+    pages: PageTable<Page>,
     /// All copies of a world share these.
     extensions: Rc<RefCell<Extensions>>,
 }
@@ -46,7 +43,7 @@ impl Histories {
     }
 
     pub fn forget(&mut self, range: Range<u64>) {
-        spans(range).for_each(|(page, _)| _ = self.pages.remove(&page));
+        self.pages.remove_around(range);
     }
 
     /// The earlier accesses to some bytes that conflict with one of `class`, each with its word.
@@ -60,7 +57,7 @@ impl Histories {
             let bytes = (0..WORD as u64).filter(|byte| range.contains(&(word + byte)));
             let mask = bytes.fold(0, |mask, byte| mask | 1 << byte);
             let (page, offset) = split(word);
-            let past = self.pages.get(&page).and_then(|it| it.past(offset / WORD));
+            let past = self.pages.get(page).and_then(|it| it.past(offset / WORD));
             let earlier = past.map(|(history, base)| history.conflicts(base, class, mask));
             earlier.into_iter().flatten().map(move |it| (word, it))
         })
@@ -107,7 +104,9 @@ impl Histories {
         };
         let end = ranges.last().map(|it| it.end);
         for (address, span) in ranges.iter().cloned().flat_map(spans) {
-            let page = self.pages.entry(address).or_insert(Page::Uniform(None, 0));
+            let page = self
+                .pages
+                .get_or_insert_with(address, || Page::Uniform(None, 0));
             if let (Page::Uniform(history, base), PAGE) = (&mut *page, span.len()) {
                 (*history, *base) = extend((history.take(), *base), WHOLE_WORD, address, false);
                 continue;
@@ -136,7 +135,7 @@ impl Histories {
             pages,
             extensions: _,
         } = self;
-        into.set(pages, |into, (&address, page)| {
+        into.set(pages.iter(), |into, (address, page)| {
             into.put(address);
             let reads_are_cached = reads_are_cached && owner(address).is_none();
             into.set(page.runs(), |into, (words, (history, base))| {

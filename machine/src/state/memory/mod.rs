@@ -82,7 +82,7 @@ impl Memory {
         self.histories.record(ranges, class, records, judge);
     }
 
-    /// Drops all that is known of whole pages which nobody can reach any more.
+    /// Drops all that is known of a block's shared memory.
     pub fn forget(&mut self, range: Range<u64>) {
         self.overlay.forget(range.clone());
         self.histories.forget(range.clone());

@@ -5,9 +5,7 @@ use std::hash::Hasher as _;
 use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
-use super::pages::{PAGE, WORD, spans, split};
+use super::pages::{PAGE, PageTable, WORD, spans, split};
 use crate::order::{Digest, Fingerprint, Hasher};
 use crate::setup::{Layout, owner};
 use crate::value::{Byte, Bytes, Value};
@@ -21,8 +19,7 @@ struct Page {
 
 #[derive(Clone, Default)]
 pub(crate) struct Overlay {
-    /// By physical address.
-    pages: FxHashMap<u64, Rc<Page>>,
+    pages: PageTable<Rc<Page>>,
 }
 
 impl Overlay {
@@ -30,7 +27,7 @@ impl Overlay {
     #[inline]
     pub fn read(&self, layout: &Layout, address: u64, bytes: u8) -> Value {
         let ((page, offset), bytes) = (split(address), usize::from(bytes));
-        match self.pages.get(&page) {
+        match self.pages.get(page) {
             // With a length that it knows, the compiler unrolls the commonest case.
             Some(page) if bytes == WORD => {
                 Value::from_bytes(page.bytes[offset..][..WORD].iter().copied())
@@ -50,7 +47,7 @@ impl Overlay {
         for (page, span) in spans(address..address + into.len() as u64) {
             let part;
             (part, into) = into.split_at_mut(span.len());
-            match self.pages.get(&page) {
+            match self.pages.get(page) {
                 Some(page) => part.copy_from_slice(&page.bytes[span]),
                 None => layout.initial(page + span.start as u64, part),
             }
@@ -64,7 +61,7 @@ impl Overlay {
         for (page, span) in spans(address..address + bytes.len() as u64) {
             let part;
             (part, bytes) = bytes.split_at(span.len());
-            let page = self.pages.entry(page).or_insert_with(|| {
+            let page = self.pages.get_or_insert_with(page, || {
                 let (mut bytes, hash) = ([Byte::ZERO; PAGE], OnceCell::new());
                 layout.initial(page, &mut bytes);
                 Rc::new(Page { bytes, hash })
@@ -80,12 +77,12 @@ impl Overlay {
 
     /// Runs of bytes that cover all that has been written to global memory.
     pub fn global_bytes(&self) -> impl Iterator<Item = (u64, &[Byte])> {
-        let pages = self.pages.iter().filter(|it| owner(*it.0).is_none());
-        pages.map(|(&address, page)| (address, &page.bytes[..]))
+        let pages = self.pages.iter().filter(|it| owner(it.0).is_none());
+        pages.map(|(address, page)| (address, &page.bytes[..]))
     }
 
     pub(super) fn forget(&mut self, range: Range<u64>) {
-        spans(range).for_each(|(page, _)| _ = self.pages.remove(&page));
+        self.pages.remove_around(range);
     }
 
     /// The lowest word of global memory that holds one value here and another there.
@@ -94,9 +91,9 @@ impl Overlay {
             let both = self.pages.get(page).zip(other.pages.get(page));
             both.is_some_and(|(own, theirs)| Rc::ptr_eq(own, theirs) || own.bytes == theirs.bytes)
         };
-        let pages = self.pages.keys().chain(other.pages.keys());
-        let pages = pages.filter(|&page| owner(*page).is_none() && !is_shared(page));
-        let words = pages.flat_map(|&page| (page..page + PAGE as u64).step_by(WORD));
+        let pages = self.pages.iter().chain(other.pages.iter()).map(|it| it.0);
+        let pages = pages.filter(|&page| owner(page).is_none() && !is_shared(page));
+        let words = pages.flat_map(|page| (page..page + PAGE as u64).step_by(WORD));
         let differs = |&word: &u64| {
             let [own, theirs] = [self, other].map(|it| it.read(layout, word, WORD as u8).plain());
             own.zip(theirs).is_some_and(|(own, theirs)| own != theirs)
@@ -108,7 +105,7 @@ impl Overlay {
 impl Fingerprint for Overlay {
     fn digest(&self, into: &mut impl Digest) {
         let Self { pages } = self;
-        into.set(pages, |into, (address, page)| {
+        into.set(pages.iter(), |into, (address, page)| {
             let Page { bytes, hash } = &**page;
             let hash = hash.get_or_init(|| {
                 let mut hasher = Hasher::default();
