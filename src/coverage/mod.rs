@@ -8,7 +8,7 @@
 mod functions;
 mod traced;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -25,11 +25,12 @@ use crate::run::{Outcome, machine};
 /// How many traced builds are made side by side.
 const BATCH: usize = 2;
 
-/// One example on one target, with the names that it may have called.
+/// One example on one target.
 struct Candidate<'a> {
     example: &'a Example,
     arch: Arch,
-    mentions: BTreeSet<String>,
+    /// By function: how well the example names it, if it is missing.
+    promise: Vec<usize>,
 }
 
 /// What a build against the traced crate showed.
@@ -48,27 +49,27 @@ pub fn unexecuted(book: &Book, outcomes: &[Outcome]) -> Result<Vec<Diagnostic>> 
     let implementation = Implementation::load(book.crate_folder().as_deref())?;
     let functions = functions::find(&implementation)?;
 
-    let mut missing: Vec<&Function> = functions.iter().collect();
-    let mut candidates = Vec::new();
-    for outcome in outcomes {
-        for (&arch, lines) in &outcome.machine.crate_lines {
-            missing.retain(|function| !ran(function, lines));
-            let executed = functions.iter().filter(|function| ran(function, lines));
-            let mut mentions: BTreeSet<_> = identifiers(&outcome.example.source.text).collect();
-            mentions.extend(executed.flat_map(|function| function.mentions.iter().cloned()));
-            candidates.push(Candidate {
-                example: &outcome.example,
-                arch,
-                mentions,
-            });
-        }
-    }
+    let runs = outcomes.par_iter().flat_map_iter(|outcome| {
+        let by_target = outcome.machine.crate_lines.iter();
+        by_target.map(|(&arch, lines)| (&outcome.example, arch, ran(&functions, lines)))
+    });
+    let runs: Vec<_> = runs.collect();
+    let is_missing = |&index: &usize| !runs.iter().any(|(.., ran)| ran[index]);
+    let mut missing: Vec<usize> = (0..functions.len()).filter(is_missing).collect();
+    let candidates = runs.par_iter().map(|(example, arch, ran)| Candidate {
+        example,
+        arch: *arch,
+        promise: promise(example, &functions, ran, &missing),
+    });
+    let mut candidates: Vec<_> = candidates.collect();
     while !missing.is_empty() && !candidates.is_empty() {
-        let compiler = Compiler::new(&traced::copy(&implementation, &functions, &missing))?;
-        search(&compiler, &mut candidates, &mut missing)?;
+        let watched = Vec::from_iter(missing.iter().map(|&it| &functions[it]));
+        let compiler = Compiler::new(&traced::copy(&implementation, &functions, &watched))?;
+        search(&compiler, &functions, &mut candidates, &mut missing)?;
     }
 
-    let faults = missing.into_iter().map(|function| {
+    let faults = missing.into_iter().map(|index| {
+        let function = &functions[index];
         let location = Location::new(
             folder.join("src").join(&function.file),
             *function.lines.start(),
@@ -87,27 +88,37 @@ pub fn unexecuted(book: &Book, outcomes: &[Outcome]) -> Result<Vec<Diagnostic>> 
 /// its candidate is kept for a crate that lets the function pass.
 fn search(
     compiler: &Compiler,
+    functions: &[Function],
     candidates: &mut Vec<Candidate>,
-    missing: &mut Vec<&Function>,
+    missing: &mut Vec<usize>,
 ) -> Result<()> {
     let watched = missing.clone();
     let mut stopped = Vec::new();
     while stopped.is_empty() && !missing.is_empty() && !candidates.is_empty() {
-        candidates.sort_by_cached_key(|candidate| promise(candidate, missing));
+        candidates.sort_by_cached_key(|it| {
+            missing
+                .iter()
+                .map(|&index| it.promise[index])
+                .sum::<usize>()
+        });
         let batch = candidates.split_off(candidates.len().saturating_sub(BATCH));
         let traces = batch.par_iter().map(|candidate| trace(compiler, candidate));
         let traces = traces.collect::<Result<Vec<_>>>()?;
         for (candidate, trace) in batch.into_iter().zip(traces) {
             match trace {
-                Trace::Ran(lines) => missing.retain(|function| !ran(function, &lines)),
+                Trace::Ran(lines) => {
+                    let ran = ran(functions, &lines);
+                    missing.retain(|&index| !ran[index]);
+                }
                 Trace::Stopped(errors) => {
-                    let evaluated = |function: &Function| traced::was_evaluated(function, &errors);
+                    let evaluated =
+                        |&index: &usize| traced::was_evaluated(&functions[index], &errors);
                     ensure!(
-                        watched.iter().any(|function| evaluated(function)),
+                        watched.iter().any(evaluated),
                         "cannot trace the example at {}: {errors}",
                         candidate.example.location()
                     );
-                    missing.retain(|function| !evaluated(function));
+                    missing.retain(|index| !evaluated(index));
                     stopped.push(candidate);
                 }
             }
@@ -117,21 +128,46 @@ fn search(
     Ok(())
 }
 
-fn ran(function: &Function, lines: &BTreeSet<Location>) -> bool {
-    let at = |line: &u32| Location::new(&function.file, *line);
-    lines
-        .range(at(function.lines.start())..=at(function.lines.end()))
-        .next()
-        .is_some()
+/// By function: whether one of its lines is among these.
+fn ran(functions: &[Function], lines: &BTreeSet<Location>) -> Vec<bool> {
+    let mut ran = Vec::with_capacity(functions.len());
+    for functions in functions.chunk_by(|a, b| a.file == b.file) {
+        let at = |line| Location::new(&functions[0].file, line);
+        let lines = Vec::from_iter(lines.range(at(0)..=at(u32::MAX)).map(|it| it.line));
+        ran.extend(functions.iter().map(|function| {
+            let next = lines.partition_point(|line| line < function.lines.start());
+            lines
+                .get(next)
+                .is_some_and(|line| function.lines.contains(line))
+        }));
+    }
+    ran
 }
 
-/// How well a candidate names the missing functions. Many are called `new`, so their types count.
-fn promise(candidate: &Candidate, missing: &[&Function]) -> usize {
-    let mentions = &candidate.mentions;
-    let named = missing.iter().filter(|f| mentions.contains(&f.name));
-    named
-        .map(|function| 1 + function.owner.intersection(mentions).count())
-        .sum()
+/// How well an example, or what it ran, names each missing function. Many are called `new`, so
+/// their types count.
+fn promise(
+    example: &Example,
+    functions: &[Function],
+    ran: &[bool],
+    missing: &[usize],
+) -> Vec<usize> {
+    let own = Vec::from_iter(identifiers(&example.source.text));
+    let executed = functions.iter().zip(ran).filter(|it| *it.1);
+    let mentions: HashSet<_> = (executed.flat_map(|it| &it.0.mentions).chain(&own)).collect();
+    let is_mentioned = |name: &String| mentions.contains(name);
+    let mut promise = vec![0; functions.len()];
+    for &index in missing
+        .iter()
+        .filter(|&&it| is_mentioned(&functions[it].name))
+    {
+        promise[index] = 1 + functions[index]
+            .owner
+            .iter()
+            .filter(|it| is_mentioned(it))
+            .count();
+    }
+    promise
 }
 
 fn trace(compiler: &Compiler, candidate: &Candidate) -> Result<Trace> {
