@@ -147,6 +147,17 @@ fn stores_of_one_value_are_contested() {
 }
 
 #[test]
+fn two_warps_that_store_one_matrix_are_contested() {
+    let store = |value: &str| {
+        let row = "and.b32 %x, %t, 7; mov.u32 %y, s; mad.lo.u32 %x, %x, 16, %y;";
+        let store = "stmatrix.sync.aligned.m8n8.x1.shared.b16 [%x], {%v};";
+        Program::new(64).all(&[row, &format!("mov.u32 %v, {value};"), store])
+    };
+    store("%laneid").breaks(&[SameValue]);
+    store("%t").breaks(&[Unordered]);
+}
+
+#[test]
 fn stores_of_one_value_hide_no_access_before_or_after_them() {
     let (same, other, byte) = (write("s", 7), write("s", 8), "ld.shared.u8 %v, [s+1];");
     for thread in 0..2 {

@@ -11,7 +11,7 @@ use crate::ptx::ir::{Address, Decision, FragmentLayout, MoveMatrix, Operand, Row
 use crate::rules::footprint::{locate, region};
 use crate::rules::{Access, Footprint, Rules, Taken, Touch, access, gather, private};
 use crate::setup::{BadAddress, Setup, ThreadId, WARP, owner};
-use crate::state::{Class, Context, Effect, World};
+use crate::state::{Class, Context, Effect, Standing, World};
 use crate::value::Value;
 
 /// The bytes of one lane's fragment, in the order of its registers.
@@ -30,21 +30,48 @@ pub(in crate::rules) fn touches(
             .map(|&it| in_strided_rows(setup, world.context(it), matrix, *stride, layout))
             .collect::<Outcome<_>>()?,
     };
-    let effect = if matrix.loads {
-        Effect::Read
-    } else {
-        Effect::Write
+    let class = match matrix.loads {
+        true => Class::plain(Effect::Read),
+        false => Class {
+            standing: standing_of_store(setup, world, lanes, matrix, &fragments),
+            ..Class::plain(Effect::Write)
+        },
     };
     let access = |(&lane, ranges): (&ThreadId, Ranges)| {
         Touch::Memory(Access {
             by: lane..lane + 1,
             ranges,
-            class: Class::plain(effect),
+            class,
             mapped: false,
             is_poll: false,
         })
     };
     Ok(lanes.iter().zip(fragments).map(access).collect())
+}
+
+/// The lanes share one standing, since two of them may write different values to one row.
+fn standing_of_store(
+    setup: &Setup,
+    world: &World,
+    lanes: &[ThreadId],
+    matrix: &MoveMatrix,
+    fragments: &[Ranges],
+) -> Standing {
+    let changes_nothing = |(&lane, ranges): (&ThreadId, &Ranges)| {
+        let shares = ranges.chunks(ranges.len() / matrix.fragments.len());
+        shares.zip(&matrix.fragments).all(|(ranges, &fragment)| {
+            let (old, size) = (load(setup, world, ranges), bytes(ranges) as u8);
+            old.computed().is_some() && old == world.context(lane).get(fragment).low(size)
+        })
+    };
+    Standing::of_write(
+        fragments.first().map_or(0, |it| bytes(it) as u16),
+        lanes.iter().zip(fragments).all(changes_nothing),
+    )
+}
+
+fn bytes(ranges: &[Range<u64>]) -> u64 {
+    ranges.iter().map(|it| it.end - it.start).sum()
 }
 
 fn in_named_rows(
@@ -132,7 +159,7 @@ pub(in crate::rules) fn move_matrix(
         for (ranges, &fragment) in shares.zip(&matrix.fragments) {
             match fragment.register().filter(|_| matrix.loads) {
                 Some(dst) => {
-                    let value = load(rules, ranges);
+                    let value = load(rules.setup, rules.world, ranges);
                     let context = &mut rules.world.thread_mut(lane).context;
                     access::receive(context, &[dst], Some(ranges[0].start), |_, _| value);
                 }
@@ -161,9 +188,9 @@ fn check_operands(rules: &mut Rules, lanes: &[ThreadId], matrix: &MoveMatrix) {
     fault.into_iter().for_each(|fault| rules.report(fault));
 }
 
-fn load(rules: &Rules, ranges: &[Range<u64>]) -> Value {
+fn load(setup: &Setup, world: &World, ranges: &[Range<u64>]) -> Value {
     let size = (ranges[0].end - ranges[0].start) as u8;
-    let read = |it: &Range<u64>| (rules.world.memory).read(&rules.setup.layout, it.start, size);
+    let read = |it: &Range<u64>| world.memory.read(&setup.layout, it.start, size);
     match ranges {
         [whole] => read(whole),
         _ => Value::from_bytes(
