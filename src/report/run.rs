@@ -94,8 +94,9 @@ impl RunReport {
     /// Notes that a launch left no results for its program to go on with.
     pub fn stop_at(&mut self, number: usize) {
         self.was_stopped = true;
-        let remark =
-            format!("note: the program was stopped, since launch {number} does not reach its end");
+        let remark = format!(
+            "note: the program was stopped, since no schedule took launch {number} to its end"
+        );
         self.remarks.push(remark);
     }
 
