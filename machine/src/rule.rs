@@ -118,6 +118,7 @@ rules! {
     RepeatedInit = "ub.repeated-init", Undefined, "Initialise a barrier once, even if nothing has used it yet.";
     UnusedBarrier = "ub.unused-barrier", Undefined, "Invalidate a barrier before a copy overwrites it, even if nothing has used it.";
     RepeatedRegisters = "ub.repeated-registers", Undefined, "Synchronise the warpgroup between two `setmaxnreg`, even if the second changes nothing.";
+    BarrierOffset = "ub.barrier-offset", Undefined, "Say `.shared` where `cp.async.mbarrier.arrive` is given an offset in shared memory.";
     PeerPhase = "ub.peer-phase", Undefined, "Let a wait in another block see its own barrier's phase end before arriving there in the next.";
     SameValue = "race.same-value", Race, "Let one thread make a store, even if all would store the same value.";
     SameCopy = "race.same-copy", Race, "Let one thread issue a bulk store, even if all would copy the same bytes.";
@@ -139,6 +140,7 @@ impl Rule {
             Self::RepeatedInit => Some(Self::Reinitialized),
             Self::UnusedBarrier => Some(Self::LiveAccess),
             Self::RepeatedRegisters => Some(Self::RegisterCount),
+            Self::BarrierOffset => Some(Self::BarrierAddress),
             Self::PeerPhase => Some(Self::UnobservedPhase),
             Self::SameValue | Self::CasSeed | Self::TileScratch => Some(Self::Unordered),
             Self::SameCopy | Self::LaneRelease => Some(Self::CopyInFlight),

@@ -88,6 +88,7 @@ pub(crate) enum Violation {
     Race(Race),
 
     NotABarrierAddress,
+    BarrierOffset,
     NeverInitialized(u64),
     Invalidated(u64),
     /// Then the init.
@@ -263,6 +264,7 @@ impl Violation {
             Self::Trap | Self::Assertion(_) => Rule::Trap,
             Self::Race(race) => race.rule,
             Self::NotABarrierAddress => Rule::BarrierAddress,
+            Self::BarrierOffset => Rule::BarrierOffset,
             Self::NeverInitialized(_)
             | Self::Invalidated(_)
             | Self::InitNotOrdered { .. }

@@ -51,6 +51,8 @@ impl Words<'_> {
             }
 
             NotABarrierAddress => alone("uses an mbarrier that is not in shared memory".into()),
+            BarrierOffset => alone("gives `cp.async.mbarrier.arrive` an offset in shared memory, where it takes a generic address".into())
+                .note("add `.shared` to the instruction"),
             NeverInitialized(it) => alone(format!("uses {} as an mbarrier, which nobody has initialised yet", self.name(it))),
             Invalidated(it) => alone(format!("uses {}, which has been invalidated", self.name(it))),
             InitNotOrdered { barrier, is_remote } => {

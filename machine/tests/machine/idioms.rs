@@ -65,7 +65,8 @@ fn an_init_is_only_repeated_by_its_thread_with_its_count_and_before_any_use() {
         Program::new(1).all(&[&init("b", 1), between, &init("b", count), &phase])
     };
     program("", 1).breaks(&[RepeatedInit]);
-    program("", 2).breaks(&[Reinitialized]);
+    // The run goes on with the new count.
+    program("", 2).breaks(&[Reinitialized, MissingArrivals]);
     program(&phase, 1).breaks(&[Reinitialized]);
     Program::new(2)
         .all(&[&init("b", 1)])
@@ -107,6 +108,18 @@ fn a_second_setmaxnreg_needs_no_barrier_only_if_it_changes_nothing() {
     };
     assert_eq!(rules_of(64), [RepeatedRegisters]);
     assert_eq!(rules_of(32), [RegisterCount]);
+}
+
+#[test]
+fn an_offset_can_stand_for_the_address_of_a_barrier_that_tracks_copies() {
+    let program = |track: &str| {
+        let steps = ["mov.u32 %x, b; cvt.u64.u32 %w, %x;", track, &wait("b", 0)];
+        Program::new(1).with_barrier(1).all(&steps)
+    };
+    program("cp.async.mbarrier.arrive.noinc.b64 [%x];").breaks(&[BarrierOffset]);
+    program("cp.async.mbarrier.arrive.noinc.shared.b64 [%x];").is_correct();
+    program("cp.async.mbarrier.arrive.b64 [%x];").breaks(&[BarrierOffset, MissingArrivals]);
+    program("mbarrier.arrive.b64 _, [%w];").breaks(&[BarrierAddress]);
 }
 
 #[test]

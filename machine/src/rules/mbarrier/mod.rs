@@ -30,6 +30,9 @@ pub(super) fn execute(
         if let BarrierOperation::Init(count, layout) = operation {
             return init(rules, id, address, count, layout);
         }
+        if operands::is_bare_offset(instruction) {
+            rules.report(Fault::new(Violation::BarrierOffset, [rules.party(id)]));
+        }
         use_by_thread(rules, id, address)?;
         match operation {
             BarrierOperation::Invalidate => invalidate(rules, id, address)?,
@@ -120,10 +123,14 @@ fn init(
     if let Some(live) = rules.world.live_mbarrier(address) {
         let is_repeat = (live.init.thread, live.expected, live.layout) == (id, count, layout)
             && live.uses.is_empty();
+        // If nobody can still be using the old barrier, the hardware's outcome is certain.
+        let origin = rules.world.thread(id).origin(&rules.setup.shape);
+        let is_idle = (live.uses.iter().chain([&live.init]))
+            .all(|it| origin.knowledge_in(owner(address), it.stamp) == Knowledge::Ordered);
         let fault = if is_repeat {
             let first = Party::of(&live.init, &rules.setup.shape);
             Fault::new(Violation::RepeatedInit(address), [rules.party(id), first])
-        } else if rules.findings.allows(Rule::Reinitialized) {
+        } else if is_idle || rules.findings.allows(Rule::Reinitialized) {
             Fault::new(Violation::Reinitialized(address), [rules.party(id)])
         } else {
             return Err(Violation::Reinitialized(address).into());

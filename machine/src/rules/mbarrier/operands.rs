@@ -23,6 +23,15 @@ pub(in crate::rules) fn locate(
     Ok(setup.locate(context.block, region, 8, 8)?.address)
 }
 
+/// Whether it gives an offset in shared memory where a generic address belongs. ptxas accepts 32 bits
+/// there from `cp.async.mbarrier.arrive`, and takes them for that offset.
+#[inline]
+pub(super) fn is_bare_offset(instruction: &Mbarrier) -> bool {
+    matches!(instruction.action, MbarrierAction::TrackCpAsync { .. })
+        && instruction.address.space == Space::Generic
+        && instruction.address.narrow
+}
+
 /// The blocks that a multicast's mask names.
 pub(in crate::rules) fn ranks(
     setup: &Setup,
@@ -44,7 +53,11 @@ pub(in crate::rules) fn touches(
     context: &Context,
     instruction: &Mbarrier,
 ) -> Outcome<SmallVec<[Touch; 1]>> {
-    let address = locate(setup, context, &instruction.address)?;
+    let mut named = instruction.address;
+    if is_bare_offset(instruction) {
+        named.space = Space::Shared;
+    }
+    let address = locate(setup, context, &named)?;
     let touch = |address| {
         if owner(address) != Some(context.block) {
             check_remote(instruction, address)?;
