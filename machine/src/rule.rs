@@ -120,6 +120,7 @@ rules! {
     RepeatedRegisters = "ub.repeated-registers", Undefined, "Synchronise the warpgroup between two `setmaxnreg`, even if the second changes nothing.";
     BarrierOffset = "ub.barrier-offset", Undefined, "Say `.shared` where `cp.async.mbarrier.arrive` is given an offset in shared memory.";
     PeerPhase = "ub.peer-phase", Undefined, "Let a wait in another block see its own barrier's phase end before arriving there in the next.";
+    LappedLane = "deadlock.lapped-lane", Deadlock, "Synchronise a warp after a wait, before one of its lanes lets the next phase end.";
     SameValue = "race.same-value", Race, "Let one thread make a store, even if all would store the same value.";
     SameCopy = "race.same-copy", Race, "Let one thread issue a bulk store, even if all would copy the same bytes.";
     LaneRelease = "race.lane-release", Race, "Synchronise the warp before one lane frees a buffer that others have read.";
@@ -141,6 +142,7 @@ impl Rule {
             Self::UnusedBarrier => Some(Self::LiveAccess),
             Self::RepeatedRegisters => Some(Self::RegisterCount),
             Self::BarrierOffset => Some(Self::BarrierAddress),
+            Self::LappedLane => Some(Self::MissingArrivals),
             Self::PeerPhase => Some(Self::UnobservedPhase),
             Self::SameValue | Self::CasSeed | Self::TileScratch => Some(Self::Unordered),
             Self::SameCopy | Self::LaneRelease => Some(Self::CopyInFlight),

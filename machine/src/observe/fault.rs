@@ -159,6 +159,7 @@ pub(crate) enum Violation {
         barrier: u64,
         awaited: u32,
     },
+    LappedLane(u64),
     ForeignToken,
     PendingCountToken,
     RemoteOperation {
@@ -282,6 +283,7 @@ impl Violation {
             Self::PeerPhase { .. } => Rule::PeerPhase,
             Self::StrayBytes { .. } => Rule::StrayBytes,
             Self::Lapped { .. } | Self::CanBeLapped { .. } => Rule::LappedWaiter,
+            Self::LappedLane(_) => Rule::LappedLane,
             Self::ForeignToken => Rule::ForeignToken,
             Self::PendingCountToken => Rule::PendingCountToken,
             Self::RemoteOperation { .. } => Rule::RemoteOperation,

@@ -170,7 +170,8 @@ impl Footprint {
                 return Ok(Self { lanes, touches });
             }
             Object::Mbarrier(instruction) => {
-                let touches = mbarrier::touches(setup, context, instruction)?;
+                let mut touches = mbarrier::touches(setup, context, instruction)?;
+                (touches.iter_mut()).for_each(|it| mbarrier::catch_up(setup, world, context, it));
                 return Ok(Self { lanes, touches });
             }
             Object::NamedBarrier => {

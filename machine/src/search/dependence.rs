@@ -293,6 +293,7 @@ fn test_commutes(
     let knows_end = |back| barrier.past_end(back).is_none_or(|end| origin.follows(end));
     let by_token = matches!(awaited, Awaited::Token(_));
     match barrier.test(address, awaited) {
+        _ if awaited == Awaited::PassedByWarp => false,
         // A phase earlier it would only have waited. Two earlier, its parity would have passed.
         Ok(true) if is_blocking => by_token || knows_end(2),
         Ok(true) => knows_end(1),

@@ -1,8 +1,10 @@
 //! The mbarrier object: its counts, its phases and its tokens.
 
+use std::collections::BTreeMap;
+
 use crate::order::{Digest, Fingerprint, Origin, Record, Records, Releases, Stamp};
-use crate::ptx::ir::{MbarrierLayout, Scope};
-use crate::setup::{BlockId, Slot};
+use crate::ptx::ir::{MbarrierLayout, Pc, Scope};
+use crate::setup::{BlockId, Slot, ThreadId};
 
 const MAX: u32 = MbarrierState::MAX_BYTES;
 
@@ -34,6 +36,16 @@ pub(crate) struct MbarrierState {
     /// Waits on a token of the previous phase, which are undefined once the open one ends.
     pub token_waits: Records,
     pub early: EarlyArrivals,
+    /// By the first thread of a warp, and the instruction.
+    pub partly_passed: BTreeMap<(ThreadId, Pc), PartlyPassed>,
+}
+
+/// A wait on a parity that only some lanes of a warp have passed so far.
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct PartlyPassed {
+    /// The phase that was open then.
+    pub phase: u32,
+    pub lanes: u32,
 }
 
 /// Which phases have counted an arrival from a block whose own barrier was already a phase further.
@@ -56,6 +68,8 @@ pub(crate) enum BadToken {
 pub(crate) enum Awaited {
     Token(Token),
     Parity(u32),
+    /// A parity that has come round again since other lanes of the warp passed this wait.
+    PassedByWarp,
 }
 
 /// The state that an arrival returns. It holds nothing that depends on the order of arrivals,
@@ -118,6 +132,7 @@ impl MbarrierState {
             uses: Records::default(),
             token_waits: Records::default(),
             early: EarlyArrivals::default(),
+            partly_passed: BTreeMap::new(),
         }
     }
 
@@ -166,6 +181,7 @@ impl MbarrierState {
     pub fn test(&self, address: u64, awaited: Awaited) -> Result<bool, BadToken> {
         let token = match awaited {
             Awaited::Parity(parity) => return Ok(parity & 1 != self.phase() & 1),
+            Awaited::PassedByWarp => return Ok(true),
             Awaited::Token(Token(token)) => token,
         };
         let age = self
@@ -218,13 +234,14 @@ impl Fingerprint for MbarrierState {
             uses,
             token_waits,
             early,
+            partly_passed,
         } = self;
         into.put((live, is_overwritten, epoch));
         if !live {
             return;
         }
         into.put((layout, first_epoch, expected, pending, tx_count, announced));
-        into.put(early);
+        into.put((early, partly_passed));
         open.digest(into);
         closed.digest(into);
         init.digest(into);

@@ -28,7 +28,7 @@ pub(crate) use class::{Class, Effect, Performer, Standing, Strength};
 pub(crate) use cluster::ClusterBarrier;
 pub(crate) use context::Context;
 pub(crate) use fragments::{Fragment, HeldSums};
-pub(crate) use mbarrier::{Awaited, BadToken, MbarrierState, Token};
+pub(crate) use mbarrier::{Awaited, BadToken, MbarrierState, PartlyPassed, Token};
 pub(crate) use memory::{Accesses, Memory, Overlay, StrongLocation};
 pub(crate) use observations::Observations;
 pub(crate) use rounds::{Rounds, Uneven};

@@ -126,6 +126,9 @@ impl Words<'_> {
             .role(Kind::Wait, format!("waits for phase {awaited}"))
             .role(Kind::Arrive, format!("ends phase {} without it", awaited + 1))
             .note("a thread may wait only if the next phase needs its arrival, or otherwise comes after the wait"),
+            LappedLane(it) => alone(format!("is a phase too late for a wait on {} that other lanes of its warp have passed", self.name(it)))
+                .note("if a lane falls that far behind its warp, it waits for the wrong phase")
+                .note("put `__syncwarp()` after the wait, or let only the lane that goes on wait"),
             ForeignToken => alone("waits with a token that this barrier has not given since its init".into()),
             PendingCountToken => alone("reads a pending count from a value that no no-complete arrival returned".into()),
             RemoteOperation { barrier, action } => alone(format!("{} {}, which is in another block", remote_verb(action), self.name(barrier))),

@@ -123,6 +123,25 @@ fn an_offset_can_stand_for_the_address_of_a_barrier_that_tracks_copies() {
 }
 
 #[test]
+fn a_lapped_lane_goes_on_only_if_its_warp_has_passed_the_same_wait() {
+    let (first, next) = (wait("b", 1), arrive("b"));
+    let start = || Program::new(32).with_barrier(1);
+    start()
+        .all(&[&first])
+        .thread(0, &[&next])
+        .breaks(&[LappedLane]);
+    let together = start().all(&[&first, "bar.warp.sync -1;"]);
+    together.thread(0, &[&next]).is_correct();
+    let apart = start().thread(0, &[&first, &next]).thread(1, &[&first]);
+    apart.breaks(&[MissingArrivals]);
+    // Every lane forgets to flip the parity.
+    let lap = first + "bar.warp.sync -1; setp.eq.u32 %p, %t, 0; @%p " + &next + "bar.warp.sync -1;";
+    start()
+        .all(&[&repeat(2, &[&lap])])
+        .breaks(&[MissingArrivals]);
+}
+
+#[test]
 fn a_block_can_be_a_phase_ahead_of_its_peers_barrier() {
     let arrive_at = |rank| remote("b", rank) + "mbarrier.arrive.shared::cluster.b64 _, [%y];";
     let free = arrive_at(0) + &arrive_at(1);

@@ -1,10 +1,12 @@
 //! The mbarrier instructions (PTX 9.7.13.15): a barrier's life, and the waits on it.
 
+mod lanes;
 mod operands;
 mod update;
 
 use std::rc::Rc;
 
+pub(super) use lanes::catch_up;
 pub(super) use operands::{locate, ranks, touches};
 pub(super) use update::{Timing, apply};
 
@@ -233,7 +235,7 @@ fn test(
         unreachable!("only a test has that footprint");
     };
     let (thread, barrier) = thread_and_state(rules.world, id, address);
-    let open = barrier.phase();
+    let (open, is_late) = (barrier.phase(), awaited == Awaited::PassedByWarp);
     let is_over = barrier
         .test(address, awaited)
         .map_err(|error| match error {
@@ -243,10 +245,17 @@ fn test(
     thread.context.set(dst, Value::known(is_over.into()));
     thread.context.rounds.blur();
     if is_over {
-        if let Awaited::Token(_) = awaited {
-            barrier.token_waits.insert(thread.record());
+        match awaited {
+            Awaited::Token(_) => barrier.token_waits.insert(thread.record()),
+            _ => lanes::note_pass(rules.setup, barrier, &thread.context, is_late),
         }
         patterns::read(rules.setup, thread, &barrier.closed, semantics, None);
+    }
+    if is_late {
+        rules.report(Fault::new(
+            Violation::LappedLane(address),
+            [rules.party(id)],
+        ));
     }
     emit(rules, id, address, Action::Test { is_over, open });
     Ok(())
