@@ -139,8 +139,9 @@ impl Diagnostic {
             title = title.id(code);
         }
         let mut group = Group::with_title(title);
-        for (index, label) in self.labels.iter().enumerate() {
-            group = annotate(group, label, index == 0);
+        let lines = self.labels.chunk_by(|a, b| a.location == b.location);
+        for (index, labels) in lines.enumerate() {
+            group = annotate(group, labels, index == 0);
         }
         let notes = self.notes.iter().map(|note| Level::NOTE.message(note));
         let helps = self.helps.iter().map(|help| Level::HELP.message(help));
@@ -148,29 +149,30 @@ impl Diagnostic {
     }
 }
 
-fn annotate<'a>(group: Group<'a>, label: &'a Label, primary: bool) -> Group<'a> {
-    let path = label.location.file.to_string_lossy();
-    let line = label.location.line as usize;
-    let Some(source) = &label.source else {
-        let remark = (!label.remark.is_empty()).then(|| Level::NOTE.message(&label.remark));
+/// Adds one line, with all the remarks on it.
+fn annotate<'a>(group: Group<'a>, labels: &'a [Label], is_first: bool) -> Group<'a> {
+    let Label {
+        location, source, ..
+    } = &labels[0];
+    let (path, line) = (location.file.to_string_lossy(), location.line as usize);
+    let Some(source) = source else {
+        let remarks = labels.iter().filter(|label| !label.remark.is_empty());
         return group
             .element(Origin::path(path).line(line))
-            .elements(remark);
+            .elements(remarks.map(|label| Level::NOTE.message(&label.remark)));
     };
     let end = source.trim_end().len();
     let span = end - source.trim().len()..end;
-    let kind = if primary {
+    let kind = if is_first {
         AnnotationKind::Primary
     } else {
         AnnotationKind::Context
     };
-    let annotation = kind.span(span).label(&label.remark);
-    group.element(
-        Snippet::source(source)
-            .path(path)
-            .line_start(line)
-            .annotation(annotation),
-    )
+    let annotations = labels
+        .iter()
+        .map(|label| kind.span(span.clone()).label(&label.remark));
+    let snippet = Snippet::source(source).path(path).line_start(line);
+    group.element(snippet.annotations(annotations))
 }
 
 impl fmt::Display for Diagnostic {

@@ -1,12 +1,12 @@
-//! Explores a launch, and makes the report. Traces come from running each finding's schedule again,
-//! so that the search itself records nothing.
+//! Explores a launch, and makes the report.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::observe::{Fault, FaultKey, Recorder, Violation};
+use crate::explain::{Explained, explain};
+use crate::observe::{Fault, FaultKey, Violation};
 use crate::ptx::ir::Op;
 use crate::schedule::{Goal, Plan, Word};
 use crate::search::{Budget, Ending, Route, Search, Until};
@@ -73,7 +73,7 @@ pub(crate) fn explore(
     (report.completed, report.output) = (memory.is_some(), runtime.output.clone());
     report
         .notes
-        .extend(replayed.map(|it| Words(setup).replayed(it)));
+        .extend(replayed.map(|it| Words::of(setup).replayed(it)));
     Ok((report, memory.map(|memory| Aftermath { memory, runtime })))
 }
 
@@ -126,41 +126,16 @@ fn replay<'a>(
 }
 
 fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -> Report {
-    let words = Words(setup);
-    let mut recordings = Recordings {
-        setup,
-        options,
-        faults: (search.findings.faults.iter().map(Fault::key))
-            .zip(search.routes.clone())
-            .collect(),
-        made: FxHashMap::default(),
-    };
-    let (mut findings, mut timeline) = (Vec::new(), None);
-    for (fault, route) in distinct(setup, &search) {
-        let (plan, recorder) = &*recordings.of(route, fault.key());
-        let schedule = Schedule(Word::Current(goal(setup, fault.key()), plan.clone()));
-        let trace = recorder
-            .traces
-            .get(&fault.key())
-            .map_or(&[][..], Vec::as_slice);
-        findings.push(words.finding(fault, trace, schedule));
-        if options.timeline {
-            timeline.get_or_insert_with(|| words.events(&recorder.timeline));
-        }
-    }
-    if options.timeline && timeline.is_none() {
-        let plan = match &options.exploration {
-            Exploration::Replay(Schedule(Word::Current(_, plan))) => plan.clone(),
-            // Every synchronising step is a choice in this one, so that the threads take turns.
-            _ => Plan::Sampled {
-                seed: 7,
-                starved: None,
-            },
-        };
-        timeline = Some(words.events(&recordings.record(&plan, Vec::new()).timeline));
-    }
+    let words = Words::of(setup);
+    let (faults, too_early) = distinct(setup, &search);
+    let Explained {
+        findings,
+        start,
+        overview,
+    } = explain(setup, options, &faults, |it| goal(setup, it.key()));
 
     let mut notes = words.omissions(&search.findings);
+    notes.extend((too_early > 0).then(|| words.too_early(too_early)));
     if let Some((address, results)) = search
         .results
         .difference
@@ -204,17 +179,21 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
             .map(str::to_owned)
             .collect(),
         executed_lines: executed.map(|it| it.line).collect(),
-        timeline: timeline.unwrap_or_default(),
+        timeline: start,
+        overview,
         completed: false,
         output: String::new(),
         outcomes: search.results.outcomes.unwrap_or_default(),
     }
 }
 
-/// The faults that differ in their rule or their source lines, gravest first.
-fn distinct<'s>(setup: &Setup, search: &'s Search) -> Vec<(&'s Fault, &'s Rc<Route>)> {
+/// The faults that differ in their rule or their source lines, gravest first. Then how many
+/// were left out because a race accounts for them.
+fn distinct<'s>(setup: &Setup, search: &'s Search) -> (Vec<(&'s Fault, &'s Rc<Route>)>, usize) {
     let mut faults: Vec<_> = search.findings.faults.iter().zip(&search.routes).collect();
+    let all = faults.len();
     faults.retain(|(fault, _)| !search.findings.follows_from_a_race(fault));
+    let too_early = all - faults.len();
     let has_race = faults.iter().any(|(it, _)| it.rule().is_data_race());
     // Bytes that stray into another phase are the cause of a race, but the race shows the harm.
     faults.sort_by_key(|(it, _)| {
@@ -244,45 +223,5 @@ fn distinct<'s>(setup: &Setup, search: &'s Search) -> Vec<(&'s Fault, &'s Rc<Rou
         };
         seen.insert((rule, lines, assertion))
     });
-    faults
-}
-
-struct Recordings<'a> {
-    setup: &'a Setup<'a>,
-    options: &'a Options,
-    faults: Vec<(FaultKey, Rc<Route>)>,
-    /// By route, and whether every step of it is written down.
-    made: FxHashMap<(*const Route, bool), Rc<(Plan, Recorder)>>,
-}
-
-impl Recordings<'_> {
-    /// The shortest plan that is seen to lead to a fault, and what happens in it.
-    fn of(&mut self, route: &Rc<Route>, key: FaultKey) -> Rc<(Plan, Recorder)> {
-        let short = self.written(route, false);
-        if short.1.traces.contains_key(&key) {
-            short
-        } else {
-            self.written(route, true)
-        }
-    }
-
-    fn written(&mut self, route: &Rc<Route>, every_line: bool) -> Rc<(Plan, Recorder)> {
-        let key = (Rc::as_ptr(route), every_line);
-        if !self.made.contains_key(&key) {
-            let on_route = self.faults.iter().filter(|it| Rc::ptr_eq(&it.1, route));
-            let wanted: Vec<_> = on_route.map(|it| it.0).collect();
-            let search = Search::new(self.setup, self.options).until(Until::Found(wanted.clone()));
-            let plan = search.write_down(route, every_line);
-            let recorder = self.record(&plan, wanted);
-            self.made.insert(key, Rc::new((plan, recorder)));
-        }
-        self.made[&key].clone()
-    }
-
-    fn record(&self, plan: &Plan, wanted: Vec<FaultKey>) -> Recorder {
-        let mut search = Search::new(self.setup, self.options).until(Until::Found(wanted));
-        search.observers.recorder = Some(Recorder::default());
-        search.replay(&Route::Planned(plan.clone()));
-        search.observers.recorder.unwrap_or_default()
-    }
+    (faults, too_early)
 }

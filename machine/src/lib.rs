@@ -19,6 +19,7 @@ mod blocks;
 mod card;
 mod check;
 mod device;
+mod explain;
 mod launch;
 mod launch_file;
 mod limits;
@@ -36,6 +37,7 @@ mod setup;
 mod state;
 mod storage;
 mod tensor_map;
+mod timeline;
 mod value;
 mod wording;
 
@@ -46,7 +48,7 @@ pub use device::{Allocation, Device, Marks, ModuleId};
 pub use launch::{Argument, Dim3, Launch, ParseDim3Error, Residence, TensorMap};
 pub use launch_file::{LaunchFile, LaunchFileError, LoadedLaunch};
 pub use monitor::{Monitor, Progress};
-pub use options::{Exploration, Options};
+pub use options::{Exploration, Options, SourceReader};
 pub use ptx::{Kernel, Module, ParameterKind, ParseError, UnknownKernel};
 pub use report::{
     Agent, Assertion, BarrierState, Event, EventKind, Finding, Obstacle, Place, Remark, RemarkKind,
@@ -57,3 +59,5 @@ pub use schedule::{ParseScheduleError, Schedule};
 pub use setup::{LaunchError, Occupancy, occupancy};
 pub use storage::MemoryError;
 pub use tensor_map::{Fill, Interleave, Swizzle, TensorElement, TensorMapError, TiledMap};
+pub use timeline::{Timeline, TimelineStep};
+pub use wording::abbreviate;

@@ -2,7 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use crate::{Blocks, Card, Monitor, Rule, Schedule};
+use crate::{Blocks, Card, Monitor, Rule, Schedule, SourceLine};
+
+/// Gives the text of a source line, if it can be read.
+pub type SourceReader = fn(&SourceLine) -> Option<String>;
 
 /// How [`check`](crate::check) explores, and what it records.
 #[derive(Clone, Debug, Default)]
@@ -12,10 +15,13 @@ pub struct Options {
     pub exploration: Exploration,
     /// Rules whose findings are left out.
     pub allow: Vec<Rule>,
-    /// Whether to fill [`Report::timeline`](crate::Report::timeline).
+    /// Whether to fill [`Report::timeline`](crate::Report::timeline),
+    /// [`Report::overview`](crate::Report::overview) and [`Finding::timeline`](crate::Finding::timeline).
     pub timeline: bool,
     /// Whether to fill [`Report::outcomes`](crate::Report::outcomes).
     pub outcomes: bool,
+    /// With it, an mbarrier in dynamic shared memory gets the name that its init has in the source.
+    pub source_reader: Option<SourceReader>,
     /// The card that the launch must fit on.
     pub card: Card,
     /// The multiprocessors, which bound the blocks that run at once. If absent, the card's.

@@ -1,11 +1,11 @@
 //! What the machine found.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Dim3, Kind, Rule, Schedule};
+use crate::{Dim3, Kind, Rule, Schedule, Timeline};
 
 /// The result of exploring one launch.
 #[derive(Clone, Debug, Default)]
@@ -34,12 +34,30 @@ pub struct Report {
     pub executed_lines: BTreeSet<u32>,
     /// The start of one schedule: the first finding's, if there is one.
     pub timeline: Vec<Event>,
+    /// The same for a reader, if there is no finding.
+    pub overview: Option<Timeline>,
     /// The distinct final contents of the buffer arguments, over the schedules that ran to the end.
     pub outcomes: BTreeSet<Vec<Vec<u8>>>,
     /// Whether some schedule ran to the end, with or without findings on its way.
     pub completed: bool,
     /// What `printf` printed in the first such schedule, or else in the first of all.
     pub output: String,
+}
+
+impl Report {
+    /// The findings that seem to come of each mistake, with the one that is nearest to it first.
+    pub fn by_cause(&self) -> Vec<Vec<&Finding>> {
+        let (mut families, mut positions) = (Vec::<Vec<_>>::new(), HashMap::new());
+        for (index, finding) in self.findings.iter().enumerate() {
+            let cause = finding.cause.unwrap_or(index);
+            let position = *positions.entry(cause).or_insert_with(|| {
+                families.push(vec![&self.findings[cause]]);
+                families.len() - 1
+            });
+            families[position].extend(finding.cause.map(|_| finding));
+        }
+        families
+    }
 }
 
 /// An assumption or a note.
@@ -88,7 +106,7 @@ pub enum RemarkKind {
     LoneKernel,
     /// `setmaxnreg` has no effect.
     UnboundedRegisters,
-    /// Findings beyond the most that are kept.
+    /// Findings beyond the most that are kept, or that another accounts for.
     Omitted,
     /// Two schedules leave different values in global memory.
     ResultsDiffer,
@@ -108,12 +126,20 @@ pub struct Finding {
     pub message: String,
     /// The places involved, the main one first: both accesses of a race, each kind of waiter.
     pub sites: Vec<Site>,
+    /// Where the numbers show the mistake, as in "`empty` expects 2 arrivals in each phase, and
+    /// 256 threads arrive".
+    pub clues: Vec<Site>,
+    /// The index of the finding that this one seems to follow from.
+    pub cause: Option<usize>,
     /// The state that matters, such as a barrier's missing arrivals and bytes.
     pub notes: Vec<String>,
     /// The assertion that failed, if that is the fault.
     pub assertion: Option<Assertion>,
-    /// The last few relevant events.
+    /// The history of what is at fault: a barrier's init and its last phases, and what each party
+    /// did around its part. The fault comes last.
     pub trace: Vec<Event>,
+    /// The trace among the steps around it. The first findings have one, and the first of each rule.
+    pub timeline: Option<Timeline>,
     /// Repeats the run that found it.
     pub schedule: Schedule,
 }
@@ -146,6 +172,16 @@ pub struct Place {
     /// Its source line, then each call or inlining that led there, outwards to the kernel.
     /// Empty if the PTX has no line information.
     pub sources: Vec<SourceLine>,
+    /// The index of [`source`](Self::source) among those.
+    pub frame: usize,
+}
+
+impl Place {
+    /// The line to show a reader: the innermost that is not in a library's primitives, nor in a
+    /// function that only wraps one `asm` statement.
+    pub fn source(&self) -> Option<&SourceLine> {
+        self.sources.get(self.frame)
+    }
 }
 
 /// A line of a source file, as the PTX names it.
@@ -202,7 +238,7 @@ pub struct Obstacle {
 pub struct Event {
     /// Who took it.
     pub agent: Agent,
-    /// The threads that it stands for, if it tells of a deadlock: "threads 1-31 of block 0".
+    /// The threads that it stands for, as in "threads 1-31 of block 2". The action's verb agrees.
     pub subject: Option<String>,
     /// Its instruction. For a copy, the instruction that issued it.
     pub place: Place,
@@ -293,6 +329,8 @@ pub struct BarrierState {
     pub name: String,
     /// Whether it is an object in memory, and not a named barrier or the cluster barrier.
     pub is_mbarrier: bool,
+    /// Whether it is a named barrier, at which a warp counts as 32 threads, however many it has.
+    pub counts_warps: bool,
     /// The number of the open phase, from 0.
     pub phase: u64,
     /// The arrivals that the phase still needs.

@@ -15,6 +15,7 @@ use crate::files::read_text;
 use crate::implementation::Implementation;
 use crate::read::Book;
 use crate::report::Baseline;
+use crate::run::explain::source_line;
 use crate::run::gpu;
 
 #[derive(Args)]
@@ -59,6 +60,7 @@ impl MachineFlags {
         let mut options = Options::default();
         options.allow = self.allow.iter().flat_map(|it| it.0.clone()).collect();
         options.sms = self.sms;
+        options.source_reader = Some(source_line);
         options
     }
 }

@@ -12,7 +12,7 @@ use super::{Baseline, Exit, Launched, counted};
 use crate::console::outln;
 use crate::diagnostic::Diagnostic;
 use crate::run::Extent;
-use crate::run::explain::{Subject, add_new, folded};
+use crate::run::explain::{Family, Subject, add_new, folded};
 use crate::run::gpu::{self, Ending, Gpu};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,13 +87,15 @@ impl CheckReport {
     /// Adds the machine's report. A fault that another target already showed is not repeated.
     pub fn add_exploration(&mut self, subject: &Subject, report: &Report) {
         let earlier = self.findings.len();
-        for finding in &report.findings {
-            let found = Found::on_machine(subject, finding);
-            if !self.findings[..earlier].iter().any(|it| it.is_same(&found)) {
-                self.findings.push(found);
+        for family in report.by_cause() {
+            let number = self.findings.len();
+            for finding in family {
+                let found = Found::on_machine(subject, finding, number);
+                if !self.findings[..earlier].iter().any(|it| it.is_same(&found)) {
+                    self.findings.push(found);
+                }
             }
         }
-        self.findings.sort_by_key(|found| found.kind);
         self.obstacles.extend(
             report
                 .obstacle
@@ -153,7 +155,8 @@ impl CheckReport {
             Ending::Faulted(_) => Kind::Undefined,
             _ => Kind::Trap,
         };
-        self.findings.push(Found::on_gpu(kind, diagnostic));
+        self.findings
+            .push(Found::on_gpu(kind, diagnostic, self.findings.len()));
     }
 
     /// Sets aside the findings that a baseline accepts.
@@ -198,6 +201,23 @@ impl CheckReport {
         }
     }
 
+    fn families(&self) -> impl Iterator<Item = &[Found]> {
+        self.findings.chunk_by(|a, b| a.family == b.family)
+    }
+
+    fn findings_json(&self) -> Value {
+        let mut all = Vec::new();
+        for family in self.families() {
+            let cause = all.len();
+            for found in family {
+                let mut json = found.json(found.counts());
+                json["follows_from"] = json!((all.len() > cause).then_some(cause));
+                all.push(json);
+            }
+        }
+        all.into()
+    }
+
     pub(super) fn extent(&self) -> Option<Extent> {
         self.coverage.iter().map(|run| run.extent).min()
     }
@@ -228,11 +248,11 @@ impl CheckReport {
 
     pub fn emit_diagnostics(&self) {
         let [found, warnings] = [false, true].map(|is_warning| {
-            let findings = self
-                .findings
-                .iter()
-                .filter(|it| it.is_warning == is_warning);
-            folded(findings.map(|found| found.diagnostic.clone()))
+            let families = self.families().filter(|it| it[0].is_warning == is_warning);
+            folded(families.map(|family| Family {
+                is_contested: family[0].is_contested,
+                findings: family.iter().map(|it| it.diagnostic.clone()).collect(),
+            }))
         });
         self.compile_errors
             .iter()
@@ -302,7 +322,7 @@ impl CheckReport {
             "assumptions": self.assumptions,
             "notes": self.notes.iter().map(Note::json).collect::<Value>(),
             "schedules": self.schedules,
-            "findings": self.findings.iter().map(|it| it.json(it.counts())).collect::<Value>(),
+            "findings": self.findings_json(),
             "accepted": self.accepted.iter().map(|it| it.json(false)).collect::<Value>(),
             "summary": format!("{}verdict: {}\n", self.summary(), self.verdict()),
             "errors": errors.map(diagnostic_json).collect::<Value>(),

@@ -8,7 +8,7 @@ use txbarrier_machine::{Finding, Kind, Place, Rule};
 use super::baseline::Identity;
 use super::suite::diagnostic_json;
 use crate::diagnostic::{Diagnostic, Location};
-use crate::run::explain::Subject;
+use crate::run::explain::{Subject, sentence};
 
 pub struct Found {
     pub kind: Kind,
@@ -18,6 +18,8 @@ pub struct Found {
     /// Whether it changes no verdict.
     pub is_warning: bool,
     pub diagnostic: Diagnostic,
+    /// The same number for the findings that seem to come of one mistake.
+    pub family: usize,
     /// A run on a GPU gives none.
     pub identity: Option<Identity>,
     /// The fields of its JSON that the diagnostic lacks.
@@ -25,7 +27,7 @@ pub struct Found {
 }
 
 impl Found {
-    pub fn on_machine(subject: &Subject, finding: &Finding) -> Self {
+    pub fn on_machine(subject: &Subject, finding: &Finding, family: usize) -> Self {
         // Who else is held up by a deadlock depends on the launch.
         let telling = if finding.kind() == Kind::Deadlock {
             1
@@ -33,13 +35,27 @@ impl Found {
             2
         };
         let anchors = finding.sites.iter().map(|it| subject.anchor(&it.place));
-        let sites = (finding.sites.iter()).map(|it| place_json(subject, &it.place, &it.label));
+        let [sites, clues] = [&finding.sites, &finding.clues].map(|sites| {
+            Value::from_iter(
+                sites
+                    .iter()
+                    .map(|it| place_json(subject, &it.place, &it.label)),
+            )
+        });
+        let trace = finding.trace.iter().map(|event| {
+            let mut json = place_json(subject, &event.place, &sentence(event));
+            json["barrier"] = json!(event.barrier);
+            // It is the same in every step, and can be kilobytes long.
+            json.as_object_mut().map(|it| it.remove("function"));
+            json
+        });
         Self {
             kind: finding.kind(),
             rule: Some(finding.rule),
             is_contested: finding.rule.is_contested(),
             is_warning: false,
             diagnostic: subject.finding(finding),
+            family,
             identity: Some(Identity {
                 rule: finding.rule.id().to_owned(),
                 sites: anchors.take(telling).collect(),
@@ -47,19 +63,22 @@ impl Found {
             details: json!({
                 "rule": finding.rule,
                 "schedule": subject.schedule(&finding.schedule),
-                "sites": sites.collect::<Value>(),
+                "sites": sites,
+                "clues": clues,
+                "trace": trace.collect::<Value>(),
                 "notes": finding.notes,
             }),
         }
     }
 
-    pub fn on_gpu(kind: Kind, diagnostic: Diagnostic) -> Self {
+    pub fn on_gpu(kind: Kind, diagnostic: Diagnostic, family: usize) -> Self {
         Self {
             kind,
             rule: None,
             is_contested: false,
             is_warning: false,
             diagnostic,
+            family,
             identity: None,
             details: json!({
                 "rule": (kind == Kind::Trap).then_some(Rule::Trap),

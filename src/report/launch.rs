@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde_json::{Value, json};
-use txbarrier_machine::{Dim3, Launch};
+use txbarrier_machine::{Dim3, Launch, abbreviate};
 
 use crate::example::{ArgumentSpec, Shape};
 
@@ -60,7 +60,7 @@ impl Launched {
 /// The kernel, and the flags that ask for this launch.
 impl fmt::Display for Launched {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (kernel, launch) = (&self.kernel, &self.launch);
+        let (kernel, launch) = (abbreviate(&self.kernel), &self.launch);
         write!(
             f,
             "{kernel} --grid {} --block {}",

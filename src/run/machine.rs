@@ -75,7 +75,7 @@ fn unmet_expectation(example: &Example, subject: &Subject, report: &Report) -> O
     {
         return None;
     }
-    let mut faults = folded(report.findings.iter().map(|found| subject.finding(found)));
+    let mut faults = folded(subject.families(report));
     if let Some(obstacle) = report.obstacle.as_ref().filter(|_| faults.is_empty()) {
         return Some(Run::no_verdict(subject.obstacle(obstacle)));
     }

@@ -219,9 +219,7 @@ fn many_findings_are_folded_and_all_are_named() {
     let result = check(&scratch, "--block 2 --json").exits(1).json();
     assert_eq!(result["findings"].as_array().unwrap().len(), 9);
 
-    let text = check(&scratch, "--block 2")
-        .says("5 more of the same rules")
-        .stderr;
+    let text = check(&scratch, "--block 2").says("5 more findings").stderr;
     assert_eq!(text.matches("error[race.unordered]").count(), 3, "{text}");
     assert_eq!(text.matches("error[deadlock.named]").count(), 1, "{text}");
     for line in 8..=16 {
@@ -266,12 +264,9 @@ fn a_deadlock_names_all_its_waiters_in_the_trace_and_the_timeline() {
     let scratch = kernel("barrier.sync 1, 64;");
     check(&scratch, "--block 2 --html k.html")
         .exits(1)
-        .says("line 8: threads 0-1 of block 0 wait");
+        .says("line 8: threads 0-1 wait");
     let page = scratch.read("k.html");
-    assert!(
-        page.contains("<b>threads 0-1 of block 0</b> wait"),
-        "{page}"
-    );
+    assert!(page.contains("<b>threads 0-1</b> wait"), "{page}");
     assert!(
         page.contains(">syncs</span>") && page.contains(">waits</span>"),
         "{page}"
@@ -297,5 +292,24 @@ fn only_an_mbarrier_has_a_transaction_count_in_the_timeline() {
         let page = scratch.read("k.html");
         assert!(page.contains("<th>pending</th>"), "{page}");
         assert_eq!(page.contains("<th>tx-count</th>"), is_mbarrier, "{page}");
+    }
+}
+
+#[test]
+fn a_site_is_the_innermost_frame_outside_primitives_and_wrappers() {
+    let inlined =
+        |file, line, at| format!(".loc {file} {line} 1, function_name $L__f, inlined_at {at} 1\n");
+    let frames = format!(".loc 1 123 1\n{}", inlined(2, 40, "1 123"));
+    let scratch = kernel("");
+    for innermost in ["/usr/include/cutlass/arch/barrier.h", "wrappers.cuh"] {
+        let body = format!("{frames}{}barrier.sync 1, 64;", inlined(3, 7, "2 40"));
+        let files = format!(
+            "\n.file 1 \"device_kernel.h\"\n.file 2 \"mainloop.hpp\"\n.file 3 \"{innermost}\"\n"
+        );
+        scratch.write("k.ptx", kernel(&body).read("k.ptx") + &files);
+        let result = check(&scratch, "--block 2 --json")
+            .says(":7 < mainloop.hpp:40 < device_kernel.h:123")
+            .json();
+        assert_eq!(result["findings"][0]["file"], "mainloop.hpp");
     }
 }

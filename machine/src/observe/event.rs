@@ -31,14 +31,16 @@ pub(crate) struct BarrierCounts {
     pub tx_count: i32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Action {
     Access {
         effect: Effect,
         is_atomic: bool,
         address: u64,
-        /// What its first element then holds.
-        value: Value,
+        /// From its first byte to its last.
+        bytes: u32,
+        /// What it then holds, if it is a scalar.
+        value: Option<Value>,
         semantics: Option<Semantics>,
     },
     Fence(Fence),
@@ -72,6 +74,8 @@ pub(crate) enum Action {
         bytes: u32,
         source: Option<u64>,
         destination: Option<u64>,
+        /// The mbarrier that it signals.
+        barrier: Option<u64>,
     },
     IssueArrival {
         label: u32,
@@ -90,14 +94,14 @@ pub(crate) enum Action {
 }
 
 /// A change to the counts of an mbarrier, in the order of the fields.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Update {
     pub expect: Option<u32>,
     pub complete: Option<u32>,
     pub pending: Option<Pending>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Pending {
     Arrive {
         count: u32,

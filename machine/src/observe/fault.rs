@@ -117,6 +117,7 @@ pub(crate) enum Violation {
         max: u32,
     },
     ArrivalRange {
+        barrier: u64,
         count: u32,
         pending: u32,
     },
@@ -124,15 +125,18 @@ pub(crate) enum Violation {
         max: u32,
     },
     TxRange {
+        barrier: u64,
         bytes: u32,
         from: i32,
         to: i64,
     },
     DropToZero {
+        barrier: u64,
         count: u32,
         expected: u32,
     },
     NoComplete {
+        barrier: u64,
         phase: u32,
     },
     UnobservedPhase {
@@ -151,6 +155,7 @@ pub(crate) enum Violation {
         announces: bool,
     },
     Lapped {
+        barrier: u64,
         awaited: u32,
         open: u32,
     },

@@ -52,15 +52,16 @@ impl Findings {
         self.seen.iter().copied()
     }
 
-    /// Gives the fault back if it is kept.
-    pub fn add(&mut self, fault: Fault) -> Option<&Fault> {
+    pub fn add(&mut self, fault: Fault) {
         let (rule, is_allowed) = (fault.rule(), self.allows(fault.rule()));
         if !self.seen.insert(fault.key()) {
-            return None;
+            return;
         }
         let count = self.counts.entry(rule).or_default();
         *count += 1;
-        (!is_allowed && *count <= limits::FINDINGS_PER_RULE).then(|| &*self.faults.push_mut(fault))
+        if !is_allowed && *count <= limits::FINDINGS_PER_RULE {
+            self.faults.push(fault);
+        }
     }
 
     /// A read that comes too early finds memory unwritten, and the race is then the fault. A value

@@ -1,18 +1,29 @@
 //! What the rules tell of a run: faults, which decide the verdict, and events, which explain it.
 //! None of it is in words yet, and none of it changes the run.
 
+mod census;
+mod crowd;
 mod event;
 mod fault;
 mod findings;
+mod history;
+mod log;
 mod recorder;
+mod step;
+mod subjects;
 
+pub(crate) use census::{Census, Clue, Init, Says};
+pub(crate) use crowd::Crowd;
 pub(crate) use event::{Action, BarrierCounts, BarrierId, Event, Pending, Update};
 pub(crate) use fault::{
     BadOperands, Cause, Deadlock, Fault, FaultKey, Halt, Obstacle, Outcome, Party, Race, Sink,
     Violation, Waiters,
 };
 pub(crate) use findings::Findings;
-pub(crate) use recorder::{Entry, Recorder};
+pub(crate) use history::{Entry, Excerpt, History};
+pub(crate) use log::{Focus, Log};
+pub(crate) use recorder::{Recorder, Roles, Story};
+pub(crate) use step::Step;
 
 use crate::setup::Setup;
 

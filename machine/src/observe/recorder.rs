@@ -1,97 +1,148 @@
-//! The events of one schedule, for timelines and traces.
+//! Watches one schedule that is run again for its findings. The search itself has no recorder.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Action, BarrierId, Event, Fault, FaultKey};
+use super::{
+    Action, BarrierId, Census, Entry, Event, Excerpt, Fault, FaultKey, Focus, History, Log, Step,
+};
+use crate::setup::{Line, Setup, WARP};
 use crate::{Agent, Kind};
 
-#[derive(Clone, Debug)]
-pub(crate) enum Entry {
-    Event(Event),
-    /// What the party with this index does in a fault.
-    Fault(Rc<Fault>, usize),
+/// How one fault came about.
+pub(crate) struct Story {
+    /// As it happened in this schedule.
+    pub fault: Fault,
+    pub trace: Vec<Entry>,
+    pub timeline: Option<Excerpt>,
+    /// The barriers that the trace tells of.
+    pub barriers: Vec<BarrierId>,
+    /// The faults that came before it.
+    pub earlier: Vec<FaultKey>,
 }
 
-/// Keeps the start of a schedule, and the latest events of each agent.
+/// The lines at which each warp, by its block and index, has waited. Warps of one role have the same.
+pub(crate) type Roles = BTreeMap<(u32, u32), FxHashSet<Line>>;
+
 #[derive(Default)]
 pub(crate) struct Recorder {
     /// Whether events are left out for now.
     pub is_muted: bool,
-    pub timeline: Vec<Entry>,
-    pub traces: FxHashMap<FaultKey, Vec<Entry>>,
-    /// Each with its position in the schedule.
-    recent: FxHashMap<Agent, VecDeque<(u64, Event)>>,
-    recent_on_barrier: FxHashMap<BarrierId, VecDeque<(u64, Event)>>,
-    count: u64,
+    /// The faults whose stories are wanted, and whether each with a timeline.
+    wanted: FxHashMap<FaultKey, bool>,
+    focus: Focus,
+    pub log: Log,
+    pub census: Census,
+    pub stories: FxHashMap<FaultKey, Story>,
+    faults: Vec<FaultKey>,
+    /// The first events, one by one, and the roles. They are kept only for timelines.
+    pub start: Option<Vec<Entry>>,
+    pub roles: Roles,
 }
 
 impl Recorder {
-    const TIMELINE: usize = 2_000;
-    const RECENT: usize = 4;
-    const TRACE: usize = 12;
+    const START: usize = 2_000;
+    /// The most clusters in focus, and the most earlier faults that a story names.
+    const FEW: usize = 16;
 
-    fn add_to_timeline(&mut self, entry: Entry) {
-        if self.timeline.len() < Self::TIMELINE {
-            self.timeline.push(entry);
+    /// Each fault comes with whether its timeline is wanted.
+    pub fn new<'f>(
+        setup: &Setup,
+        faults: impl IntoIterator<Item = (&'f Fault, bool)>,
+        has_timelines: bool,
+    ) -> Self {
+        let mut recorder = Self {
+            start: has_timelines.then(Vec::new),
+            ..Self::default()
+        };
+        let Focus {
+            clusters,
+            addresses,
+        } = &mut recorder.focus;
+        for (fault, has_timeline) in faults {
+            recorder.wanted.insert(fault.key(), has_timeline);
+            addresses.extend(fault.address());
+            let blocks = fault.blocks(&setup.shape).into_iter();
+            for cluster in blocks.map(|it| setup.shape.cluster_of(it)) {
+                if clusters.len() < Self::FEW {
+                    clusters.insert(cluster);
+                }
+            }
         }
+        if clusters.is_empty() {
+            clusters.insert(0);
+        }
+        recorder
     }
 
-    pub fn add(&mut self, event: Event) {
+    pub fn add(&mut self, setup: &Setup, event: &Event) {
         if self.is_muted {
             return;
         }
-        // A weak access would crowd the synchronisation out of a trace.
-        if !matches!(
-            event.action,
-            Action::Access {
-                semantics: None,
-                ..
-            }
-        ) {
-            self.count += 1;
-            let on_barrier =
-                (event.barrier).map(|it| self.recent_on_barrier.entry(it.id).or_default());
-            for recent in on_barrier
-                .into_iter()
-                .chain([self.recent.entry(event.agent).or_default()])
-            {
-                if recent.len() == Self::RECENT {
-                    recent.pop_front();
-                }
-                recent.push_back((self.count, event.clone()));
-            }
+        let step = Step::new(setup, event);
+        let mbarrier = match (event.action, step.barrier_id()) {
+            (Action::IssueCopy { barrier, .. }, _) => barrier,
+            (_, Some(BarrierId::Mbarrier(address))) => Some(address),
+            _ => None,
+        };
+        let is_in_focus = |it: &u64| self.focus.has_barrier(setup, BarrierId::Mbarrier(*it));
+        if let Some(address) = mbarrier.filter(is_in_focus) {
+            self.census.add(setup, address, &step);
         }
-        self.add_to_timeline(Entry::Event(event));
+        if self.start.is_some() {
+            self.note_role(&step);
+            self.add_to_start(|| Entry::Step(Box::new(step.clone())));
+        }
+        self.log.add(setup, &self.focus, step);
     }
 
-    /// Makes a fault's trace from what its parties did last, and from what was done last on the
-    /// barriers that they used last.
-    pub fn mark(&mut self, fault: &Fault) {
-        let histories = fault
-            .parties
-            .iter()
-            .filter_map(|party| self.recent.get(&party.agent));
-        let barriers = histories.clone().filter_map(|it| it.back()?.1.barrier);
-        let on_barriers = barriers.filter_map(|it| self.recent_on_barrier.get(&it.id));
-        let mut events: Vec<_> = histories.chain(on_barriers).flatten().collect();
-        events.sort_by_key(|it| it.0);
-        events.dedup_by_key(|it| it.0);
-        let latest = &events[events.len().saturating_sub(Self::TRACE)..];
-        let mut trace: Vec<_> = latest.iter().map(|it| Entry::Event(it.1.clone())).collect();
-
-        // Every waiter of a deadlock is at fault. Otherwise the other parties acted earlier.
-        let culprits = match fault.rule().kind() {
-            Kind::Deadlock => fault.parties.len(),
-            _ => 1,
-        };
-        let shared = Rc::new(fault.clone());
-        for party in 0..culprits {
-            trace.push(Entry::Fault(shared.clone(), party));
-            self.add_to_timeline(Entry::Fault(shared.clone(), party));
+    fn add_to_start(&mut self, entry: impl FnOnce() -> Entry) {
+        if let Some(start) = self.start.as_mut().filter(|it| it.len() < Self::START) {
+            start.push(entry());
         }
-        self.traces.insert(fault.key(), trace);
+    }
+
+    /// A warp's first lane often has duties of its own, so the second stands for it.
+    fn note_role(&mut self, step: &Step) {
+        use Action::*;
+        if let Agent::Thread { block, thread } = step.crowd.first
+            && thread % WARP == 1
+            && matches!(
+                step.action,
+                BeginWait | Test { .. } | Arrive { .. } | AwaitGroups { .. }
+            )
+        {
+            let role = self.roles.entry((block, thread / WARP)).or_default();
+            role.insert(step.line);
+        }
+    }
+
+    /// Is told of a fault each time that it happens.
+    pub fn mark(&mut self, setup: &Setup, fault: &Fault) {
+        self.census.notice(fault);
+        let key = fault.key();
+        if let Some(has_timeline) = self.wanted.remove(&key) {
+            let history = History::new(setup, &self.log, fault);
+            let story = Story {
+                fault: fault.clone(),
+                trace: history.trace(),
+                timeline: has_timeline.then(|| history.timeline()),
+                barriers: history.barriers,
+                earlier: self.faults.clone(),
+            };
+            self.stories.insert(key, story);
+            // Every waiter of a deadlock is at fault. Otherwise the other parties acted earlier.
+            let is_deadlock = fault.rule().kind() == Kind::Deadlock;
+            let shared = Rc::new(fault.clone());
+            for party in 0..if is_deadlock { fault.parties.len() } else { 1 } {
+                self.add_to_start(|| Entry::Fault(shared.clone(), party));
+            }
+        }
+        let is_new = self.faults.len() < Self::FEW && !self.faults.contains(&key);
+        if is_new && !fault.rule().is_contested() {
+            self.faults.push(key);
+        }
     }
 }

@@ -385,14 +385,24 @@ pub(crate) fn synchronize(
 }
 
 #[inline]
-fn emit(rules: &mut Rules, id: ThreadId, access: &Access, size: u8, semantics: Option<Semantics>) {
+pub(super) fn emit(
+    rules: &mut Rules,
+    id: ThreadId,
+    access: &Access,
+    size: u8,
+    semantics: Option<Semantics>,
+) {
     rules.emit(|rules| {
         let (address, class) = (access.start(), access.class);
+        let ends = access.ranges.iter().map(|it| (it.start, it.end));
+        let (low, high) = ends.fold((address, address), |a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let is_scalar = high - low == u64::from(size);
         let action = Action::Access {
             effect: class.effect,
             is_atomic: class.strong.is_some_and(|it| it.is_atomic),
-            address,
-            value: rules.world.memory.read(&rules.setup.layout, address, size),
+            address: low,
+            bytes: (high - low) as u32,
+            value: is_scalar.then(|| rules.world.memory.read(&rules.setup.layout, low, size)),
             semantics,
         };
         (rules.party(id), action, None)

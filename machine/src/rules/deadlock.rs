@@ -41,7 +41,10 @@ pub(super) fn report(rules: &mut Rules, loops: &Loops) {
         .collect();
     waiting.sort_unstable();
     let groups = waiting.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
-    let groups: Vec<_> = groups.map(|it| waiters(rules, it, loops)).collect();
+    let mut groups: Vec<_> = groups.map(|it| waiters(rules, it, loops)).collect();
+    for lacking in groups.chunk_by_mut(|a, b| a.cause.rule() == b.cause.rule()) {
+        lacking.sort_by_key(innocence);
+    }
     let retired = 0..rules.world.threads.ids().start;
     let exited: Vec<_> = retired.chain(has_status(Status::Exited)).collect();
     let shape = &rules.setup.shape;
@@ -93,6 +96,17 @@ pub(super) fn report(rules: &mut Rules, loops: &Loops) {
             .into_iter()
             .for_each(|fault| rules.report(fault));
     }
+}
+
+/// In a cycle of waits on mbarriers, the likeliest cause is a phase that has had some of its
+/// arrivals. Then comes the one that is furthest behind, and then the producers, who are few.
+fn innocence(waiters: &Waiters) -> Option<(bool, u64, usize)> {
+    let (counts, (expected, ..)) = waiters.barrier.zip(waiters.traffic)?;
+    Some((
+        counts.pending == expected,
+        counts.phase,
+        waiters.threads.len(),
+    ))
 }
 
 fn cause(rules: &Rules, id: ThreadId, loops: &Loops) -> Cause {

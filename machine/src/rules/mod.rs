@@ -235,11 +235,12 @@ impl Rules<'_> {
             }
             _ => {}
         }
-        if let Some(fault) = self.findings.add(fault)
-            && let Some(recorder) = &mut self.observers.recorder
+        if let Some(recorder) = &mut self.observers.recorder
+            && !self.findings.allows(rule)
         {
-            recorder.mark(fault);
+            recorder.mark(self.setup, &fault);
         }
+        self.findings.add(fault);
     }
 
     fn halt_thread(&mut self, id: ThreadId, halt: Halt) {
@@ -281,7 +282,7 @@ impl Rules<'_> {
                 action,
                 barrier,
             };
-            (self.observers.recorder.iter_mut()).for_each(|it| it.add(event.clone()));
+            (self.observers.recorder.iter_mut()).for_each(|it| it.add(self.setup, &event));
         }
     }
 

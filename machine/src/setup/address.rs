@@ -75,6 +75,11 @@ pub(crate) fn split_shared(address: u64) -> Option<(BlockId, u64)> {
         .then_some(((address >> TAG_SHIFT) as BlockId, address & OFFSET_MASK))
 }
 
+/// The offset of a physical address in shared memory.
+pub(crate) fn offset_in_block(address: u64) -> u64 {
+    address & OFFSET_MASK
+}
+
 /// The block whose shared memory a physical address is in.
 pub(crate) fn owner(address: u64) -> Option<BlockId> {
     split_shared(address).map(|(block, _)| block)

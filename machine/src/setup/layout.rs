@@ -193,18 +193,34 @@ impl<'m> Layout<'m> {
         }
     }
 
-    /// A physical address as a reader would name it, as in "`tile`+16".
-    pub fn name(&self, address: u64) -> String {
+    /// Looks at the object at or before a physical address, and at the offset from its start.
+    fn locate<T>(&self, address: u64, look: impl FnOnce(&Object, u64) -> T) -> Option<T> {
         let fresh = self.heap.around(address);
         let (objects, at) = match (split_shared(address), &fresh) {
             (Some((_, offset)), _) => (&self.shared.objects, offset),
             (None, Some(blocks)) => (&**blocks, address),
             (None, None) => (self.objects_around(address), address),
         };
-        match objects.nearest(at) {
-            Some(object) if object.start == at => object.name.clone(),
-            Some(object) => format!("{}+{}", object.name, at - object.start),
-            None => format!("{address:#x}"),
-        }
+        objects.nearest(at).map(|it| look(it, at - it.start))
+    }
+
+    /// A physical address as a reader would name it, as in "`tile`+16".
+    pub fn name(&self, address: u64) -> String {
+        let name = self.locate(address, |object, offset| match offset {
+            0 => object.name.clone(),
+            _ => format!("{}+{offset}", object.name),
+        });
+        name.unwrap_or_else(|| format!("{address:#x}"))
+    }
+
+    pub fn offset_in_object(&self, address: u64) -> u64 {
+        self.locate(address, |_, offset| offset).unwrap_or(0)
+    }
+
+    /// The name and the size of what holds an address in shared memory, and whether it is dynamic.
+    pub fn shared_variable(&self, address: u64) -> Option<(&str, u64, bool)> {
+        let object = self.shared.objects.nearest(split_shared(address)?.1)?;
+        let is_last = self.shared.objects.iter().last()?.start == object.start;
+        Some((&object.name, object.len, is_last))
     }
 }

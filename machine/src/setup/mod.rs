@@ -3,6 +3,7 @@
 mod address;
 mod arguments;
 mod features;
+mod frames;
 mod heap;
 mod layout;
 mod occupancy;
@@ -12,12 +13,12 @@ mod slots;
 
 use std::cell::OnceCell;
 
-pub(crate) use address::{BadAddress, Location, Region, owner, shared_address};
+pub(crate) use address::{BadAddress, Location, Region, offset_in_block, owner, shared_address};
 pub(crate) use features::Features;
 pub(crate) use layout::Layout;
 pub(crate) use occupancy::Residency;
 pub use occupancy::{Occupancy, occupancy};
-pub(crate) use points::{Point, Points};
+pub(crate) use points::{Line, Point, Points};
 pub(crate) use shape::{BlockId, Shape, ThreadId, WARP, WARPGROUP};
 pub(crate) use slots::{Counter, Slot, Slots};
 

@@ -1,11 +1,12 @@
 //! Instructions, with the calls that led to them.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 
+use super::frames::{self, Calls};
 use crate::ptx::demangle;
-use crate::ptx::ir::Pc;
+use crate::ptx::ir::{Pc, SourceId};
 use crate::{Module, Place};
 
 /// One instruction under one chain of calls.
@@ -16,11 +17,29 @@ pub(crate) struct Point {
     pub context: u32,
 }
 
+/// What the instructions of one source line share, under one chain of inlinings and calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Line {
+    Source(SourceId, u32),
+    /// The PTX has no line for it.
+    Instruction(Point),
+}
+
+impl Point {
+    pub fn line(self, module: &Module) -> Line {
+        match module.code[self.pc as usize].source {
+            Some(source) => Line::Source(source, self.context),
+            None => Line::Instruction(self),
+        }
+    }
+}
+
 /// Numbers the chains of calls, so that an access can remember its whole stack in four bytes.
 #[derive(Default)]
 pub(crate) struct Points {
     contexts: RefCell<FxHashMap<Point, u32>>,
     calls: RefCell<Vec<Point>>,
+    inlined: OnceCell<Calls>,
 }
 
 impl Points {
@@ -42,13 +61,17 @@ impl Points {
     }
 
     pub fn place(&self, module: &Module, point: Point) -> Place {
+        let sources = Vec::from_iter(self.stack(point).flat_map(|it| module.source_lines(it.pc)));
+        let is_wrapped =
+            || (self.inlined.get_or_init(|| Calls::of(module))).is_wrapped(module, point.pc);
         Place {
             ptx_line: module.code[point.pc as usize].line,
             function: demangle(&module.function_at(point.pc).symbol),
-            sources: self
-                .stack(point)
-                .flat_map(|it| module.source_lines(it.pc))
-                .collect(),
+            frame: match sources.len() {
+                0 | 1 => 0,
+                _ => frames::helpful(&sources, is_wrapped()),
+            },
+            sources,
         }
     }
 }

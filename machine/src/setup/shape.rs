@@ -110,6 +110,14 @@ impl Shape {
         )
     }
 
+    /// The block that a thread of the grid is in.
+    pub fn block_of_agent(&self, agent: Agent) -> Option<BlockId> {
+        let Agent::Thread { block, .. } = agent else {
+            return None;
+        };
+        Some(self.seats.partition_point(|it| it.index < block) as BlockId)
+    }
+
     pub fn is_host(&self, block: BlockId) -> bool {
         self.host == Some(block)
     }

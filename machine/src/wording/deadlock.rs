@@ -24,12 +24,15 @@ impl Words<'_> {
         let (listed, rest) = deadlock
             .waiters
             .split_at(deadlock.waiters.len().min(Deadlock::LISTED));
-        for waiters in listed {
+        for (index, waiters) in listed.iter().enumerate() {
             account.roles.push(Role {
                 subject: Some(self.subject(&waiters.threads)),
                 does: format!("{} {}", verb(waiters), self.awaited(waiters)),
                 kind: EventKind::Wait,
             });
+            if listed[..index].iter().any(|it| it.point == waiters.point) {
+                continue;
+            }
             for note in self.circumstances(waiters) {
                 if !account.notes.contains(&note) {
                     account.notes.push(note);

@@ -1,103 +1,172 @@
 //! Steps.
 
-use super::{Words, counted, scope_name};
-use crate::observe::{Action, BarrierId, Entry, Pending, Update};
+use std::ops::Range;
+
+use super::{Words, counted, ranges, scope_name};
+use crate::observe::{
+    Action, BarrierCounts, BarrierId, Crowd, Entry, Pending, Step, Update, Violation,
+};
 use crate::ptx::ir::{Fence, GroupKind, Order, Semantics};
 use crate::state::Effect;
-use crate::{BarrierState, Event, EventKind};
+use crate::{Agent, BarrierState, Event, EventKind};
 
 impl Words<'_> {
     pub fn events(self, entries: &[Entry]) -> Vec<Event> {
         entries.iter().map(|it| self.event(it)).collect()
     }
 
-    fn event(self, entry: &Entry) -> Event {
-        match entry {
-            Entry::Event(event) => {
-                let (kind, action) = self.action(event.action);
-                Event {
-                    agent: event.agent,
-                    subject: None,
-                    place: self.place(event.point),
-                    kind,
-                    action,
-                    barrier: event.barrier.map(|it| BarrierState {
-                        name: self.barrier(it.id).replace('`', ""),
-                        is_mbarrier: matches!(it.id, BarrierId::Mbarrier(_)),
-                        phase: it.phase,
-                        pending: it.pending,
-                        tx_count: it.tx_count,
-                    }),
-                    fault: None,
-                }
+    pub(super) fn event(self, entry: &Entry) -> Event {
+        let (fault, index) = match entry {
+            Entry::Step(step) => return self.step(step),
+            Entry::Part(step, fault) => {
+                let fault = Some(fault.rule());
+                return Event {
+                    fault,
+                    ..self.step(step)
+                };
             }
-            Entry::Fault(fault, index) => {
-                let (party, role) = (
-                    fault.parties[*index],
-                    self.account(fault).roles.swap_remove(*index),
-                );
-                Event {
-                    agent: party.agent,
-                    subject: role.subject,
-                    place: self.place(party.point),
-                    kind: role.kind,
-                    action: role.does,
-                    barrier: None,
-                    fault: Some(fault.rule()),
-                }
-            }
+            Entry::Fault(fault, index) => (fault, *index),
+        };
+        let party = fault.parties[index];
+        let role = self.account(fault).roles.swap_remove(index);
+        let barrier = match &fault.violation {
+            Violation::Deadlock(deadlock) => deadlock.waiters[index].barrier,
+            _ => None,
+        };
+        Event {
+            agent: party.agent,
+            subject: match &self.actors(entry)[..] {
+                [crowd] => Some(self.crowd(crowd)),
+                _ => role.subject,
+            },
+            place: self.place(party.point),
+            kind: role.kind,
+            action: role.does,
+            barrier: barrier.map(|it| self.counts(it)),
+            fault: Some(fault.rule()),
         }
     }
 
-    fn action(self, action: Action) -> (EventKind, String) {
+    fn step(self, step: &Step) -> Event {
+        let (kind, action) = self.action(step);
+        Event {
+            agent: step.crowd.first,
+            subject: Some(self.crowd(&step.crowd)),
+            place: self.place(step.point),
+            kind,
+            action,
+            barrier: step.barrier.map(|it| self.counts(it)),
+            fault: None,
+        }
+    }
+
+    fn counts(self, counts: BarrierCounts) -> BarrierState {
+        BarrierState {
+            name: self.barrier(counts.id).replace('`', ""),
+            is_mbarrier: matches!(counts.id, BarrierId::Mbarrier(_)),
+            counts_warps: matches!(counts.id, BarrierId::Named(..)),
+            phase: counts.phase,
+            pending: counts.pending,
+            tx_count: counts.tx_count,
+        }
+    }
+
+    /// As in "threads 0-3, 8", with the block if there are several.
+    pub(super) fn crowd(self, crowd: &Crowd) -> String {
+        let (indices, is_one) = (ranges(crowd.runs()), crowd.count() == 1);
+        match crowd.first {
+            Agent::Thread { block, .. } => {
+                let noun = if is_one { "thread" } else { "threads" };
+                format!("{noun} {indices}{}", self.of_block(block))
+            }
+            Agent::Copy(_) if !is_one => format!("copies {indices}"),
+            agent => agent.to_string(),
+        }
+    }
+
+    /// The memory of one or more accesses of so many bytes.
+    fn span(self, span: &Range<u64>, bytes: u32) -> String {
+        if span.end - span.start <= bytes.into() {
+            return self.name(span.start);
+        }
+        let offset = self.0.layout.offset_in_object(span.start);
+        let last = offset + (span.end - span.start) - 1;
+        let object = self.address(span.start - offset);
+        format!("bytes {offset}-{last} of {object}")
+    }
+
+    fn action(self, step: &Step) -> (EventKind, String) {
         use EventKind as Kind;
-        match action {
+        let is_one = step.crowd.count() == 1;
+        // The endings of verbs.
+        let (s, es) = if is_one { ("s", "es") } else { ("", "") };
+        let (its, each) = if is_one {
+            ("its", "")
+        } else {
+            ("their", "each ")
+        };
+        match step.action {
             Action::Access {
                 effect,
                 is_atomic,
-                address,
+                bytes,
                 value,
                 semantics,
+                ..
             } => {
                 let (kind, verb) = match (effect, is_atomic) {
-                    (Effect::Read, false) => (Kind::Read, "reads"),
-                    (Effect::Read, true) => (Kind::Atomic, "fails to swap, and reads"),
-                    (_, false) => (Kind::Write, "writes"),
-                    (_, true) => (Kind::Atomic, "atomically writes"),
+                    (Effect::Read, false) => (Kind::Read, format!("read{s}")),
+                    (Effect::Read, true) => (Kind::Atomic, format!("fail{s} to swap, and read{s}")),
+                    (_, false) => (Kind::Write, format!("write{s}")),
+                    (_, true) => (Kind::Atomic, format!("atomically write{s}")),
                 };
-                let value = match value.plain() {
-                    Some(value @ 0..0x10000) => format!(" = {value}"),
-                    Some(value) => format!(" = {value:#x}"),
-                    None => String::new(),
+                let span = step.spans[0].as_ref().expect("an access has an address");
+                let number = value.and_then(|it| it.plain()).map(|value| match value {
+                    0..0x10000 => value.to_string(),
+                    _ => format!("{value:#x}"),
+                });
+                let memory = self.span(span, bytes);
+                let what = match number {
+                    _ if span.end - span.start > bytes.into() => format!("within {memory}"),
+                    Some(number) if step.is_uniform => format!("{memory} = {number}"),
+                    Some(number) => format!("{memory}, in the end {number}"),
+                    None => memory,
                 };
-                let order = semantics
-                    .map(|it| format!(" ({})", spell(it)))
-                    .unwrap_or_default();
-                (kind, format!("{verb} {}{value}{order}", self.name(address)))
+                let order = semantics.map(|it| format!(" ({})", spell(it)));
+                (kind, format!("{verb} {what}{}", order.unwrap_or_default()))
             }
-            Action::Fence(fence) => (Kind::Fence, format!("fences {}", fenced(fence))),
-            Action::Exit => (Kind::Exit, "exits".into()),
-            Action::SyncWarp => (Kind::Sync, "synchronises its warp".into()),
-            Action::SetRegisters(count) => {
-                (Kind::Other, format!("sets its warp's registers to {count}"))
-            }
-            Action::Init { count } => (
-                Kind::Init,
-                format!("initialises the barrier with a count of {count}"),
+            Action::Fence(fence) => (Kind::Fence, format!("fence{s} {}", fenced(fence, its))),
+            Action::Exit => (Kind::Exit, format!("exit{s}")),
+            Action::SyncWarp => (Kind::Sync, format!("synchronise{s} with {its} warp")),
+            Action::SetRegisters(count) => (
+                Kind::Other,
+                format!("{each}set{s} {its} warp's registers to {count}"),
             ),
-            Action::Invalidate => (Kind::Invalidate, "invalidates the barrier".into()),
-            Action::BeginWait => (Kind::Wait, "begins to wait".into()),
+            Action::Init { count } => {
+                let at = match step.barrier_id() {
+                    Some(BarrierId::Mbarrier(it)) if self.is_renamed(it) => {
+                        format!(" at {}", self.address(it))
+                    }
+                    _ => String::new(),
+                };
+                (
+                    Kind::Init,
+                    format!("initialise{s} the barrier{at} with a count of {count}"),
+                )
+            }
+            Action::Invalidate => (Kind::Invalidate, format!("invalidate{s} the barrier")),
+            Action::BeginWait => (Kind::Wait, format!("begin{s} to wait")),
             Action::Test {
                 is_over: false,
                 open,
-            } => (Kind::Test, format!("finds phase {open} still open")),
+            } => (Kind::Test, format!("find{s} phase {open} still open")),
             Action::Test { open: 0, .. } => (
                 Kind::Pass,
-                "passes, as the barrier is fresh and the parity is 1".into(),
+                format!("pass{es}, as the barrier is fresh and the parity is 1"),
             ),
             Action::Test { open, .. } => (
                 Kind::Pass,
-                format!("sees that phase {} has ended", open - 1),
+                format!("see{s} that phase {} has ended", open - 1),
             ),
             Action::Update { update, ended } => {
                 let kind = match update {
@@ -110,47 +179,55 @@ impl Words<'_> {
                     _ => Kind::Arrive,
                 };
                 let ending = ended.map(|phase| format!(", which ends phase {phase}"));
-                (kind, updated(update) + &ending.unwrap_or_default())
-            }
-            Action::Arrive { waits: true, .. } => (Kind::Sync, "arrives and waits".into()),
-            Action::Arrive { releases: true, .. } => (Kind::Arrive, "arrives".into()),
-            Action::Arrive { .. } => (Kind::Arrive, "arrives, relaxed".into()),
-            Action::Pass => (Kind::Pass, "passes".into()),
-            Action::IssueCopy {
-                label,
-                bytes,
-                source,
-                destination,
-            } => {
-                let [from, to] = [("from", source), ("to", destination)].map(|(word, address)| {
-                    address
-                        .map(|it| format!(" {word} {}", self.name(it)))
-                        .unwrap_or_default()
-                });
+                let updated = updated(update, s);
                 (
-                    Kind::Issue,
-                    format!("issues copy {label}: {}{from}{to}", counted(bytes, "byte")),
+                    kind,
+                    format!("{each}{updated}{}", ending.unwrap_or_default()),
                 )
             }
-            Action::IssueArrival { label } => (
+            Action::Arrive { waits: true, .. } => (Kind::Sync, format!("arrive{s} and wait{s}")),
+            Action::Arrive { releases: true, .. } => (Kind::Arrive, format!("arrive{s}")),
+            Action::Arrive { .. } => (Kind::Arrive, format!("arrive{s}, relaxed")),
+            Action::Pass => (Kind::Pass, format!("pass{es}")),
+            Action::IssueCopy { bytes, barrier, .. } => {
+                let end = |word, span: &Option<Range<u64>>| {
+                    let name = span.as_ref().map(|it| self.name(it.start));
+                    name.map(|it| format!(" {word} {it}")).unwrap_or_default()
+                };
+                let (from, to) = (end("from", &step.spans[0]), end("to", &step.spans[1]));
+                let signal = barrier.map(|it| format!(", which signals {}", self.name(it)));
+                let (copies, size) = (self.issued(step), counted(bytes, "byte"));
+                let each = if step.events > 1 {
+                    " each, starting"
+                } else {
+                    ""
+                };
+                let signal = signal.unwrap_or_default();
+                (
+                    Kind::Issue,
+                    format!("issue{s} {copies}: {size}{each}{from}{to}{signal}"),
+                )
+            }
+            Action::IssueArrival { .. } => (
                 Kind::Issue,
-                format!("issues copy {label}: an arrival that follows its `cp.async` operations"),
+                format!(
+                    "issue{s} {}: {each}an arrival that follows {its} `cp.async` operations",
+                    self.issued(step)
+                ),
             ),
-            Action::IssueProduct(tiles) => {
-                let names: Vec<_> = tiles
-                    .into_iter()
-                    .flatten()
-                    .map(|it| self.name(it))
-                    .collect();
-                (
-                    Kind::Issue,
-                    format!("issues a `wgmma` that reads {}", names.join(" and ")),
-                )
+            Action::IssueProduct(_) => {
+                let tiles = step.spans.iter().flatten().map(|it| self.name(it.start));
+                let tiles = Vec::from_iter(tiles).join(" and ");
+                let products = match step.events {
+                    1 => "a `wgmma` that reads".to_owned(),
+                    count => format!("{count} `wgmma`s that read from"),
+                };
+                (Kind::Issue, format!("issue{s} {products} {tiles}"))
             }
             Action::Land { bytes } => (
                 Kind::Land,
                 format!(
-                    "moves {}, some time before its group is awaited",
+                    "{each}move{s} {}, some time before {its} group is awaited",
                     counted(bytes, "byte")
                 ),
             ),
@@ -168,52 +245,55 @@ impl Words<'_> {
                 let rest = (pending > 0).then(|| format!(", but for the last {pending}"));
                 (
                     Kind::Wait,
-                    format!("waits for its {what}{}", rest.unwrap_or_default()),
+                    format!("wait{s} for {its} {what}{}", rest.unwrap_or_default()),
                 )
             }
         }
     }
-}
 
-fn fenced(fence: Fence) -> String {
-    match fence {
-        Fence::Thread(semantics) => return format!("({})", spell(semantics)),
-        Fence::ReleaseShared(_) => "its block's shared memory alone (release)",
-        Fence::AcquireShared(_) => "shared memory alone (acquire)",
-        Fence::MbarrierInit => "its inits",
-        Fence::AsyncProxy(_) => "the async proxy",
-        Fence::TensorMapProxy { .. } => "the tensormap proxy",
+    /// Whether an mbarrier's name hides which variable it is in.
+    fn is_renamed(self, address: u64) -> bool {
+        let variable = self.0.layout.shared_variable(address).map_or("", |it| it.0);
+        (self.1.get(address)).is_some_and(|it| !it.starts_with(variable.trim_end_matches('`')))
     }
-    .to_owned()
+
+    fn issued(self, step: &Step) -> String {
+        self.crowd(step.issued.as_ref().expect("an issue has a number"))
+    }
 }
 
-fn updated(update: Update) -> String {
+fn fenced(fence: Fence, its: &str) -> String {
+    match fence {
+        Fence::Thread(semantics) => format!("({})", spell(semantics)),
+        Fence::ReleaseShared(_) => format!("{its} block's shared memory alone (release)"),
+        Fence::AcquireShared(_) => "shared memory alone (acquire)".to_owned(),
+        Fence::MbarrierInit => format!("{its} inits"),
+        Fence::AsyncProxy(_) => "the async proxy".to_owned(),
+        Fence::TensorMapProxy { .. } => "the tensormap proxy".to_owned(),
+    }
+}
+
+/// `s` is the ending of its verbs.
+fn updated(update: Update, s: &str) -> String {
     let pending = update.pending.map(|pending| match pending {
         Pending::Arrive {
             count,
             drop,
             no_complete,
         } => {
-            let by = if count == 1 {
-                String::new()
-            } else {
-                format!(" by {count}")
-            };
-            let manner = if no_complete {
-                " without completing"
-            } else {
-                ""
-            };
-            format!(
-                "arrives{by}{manner}{}",
-                if drop { " and drops out" } else { "" }
-            )
+            let parts = [
+                Some(format!("arrive{s}")),
+                (count != 1).then(|| format!("by {count}")),
+                no_complete.then(|| "without completing".to_owned()),
+                drop.then(|| format!("and drop{s} out")),
+            ];
+            Vec::from_iter(parts.into_iter().flatten()).join(" ")
         }
-        Pending::Increment => "holds the phase open for its copies".to_owned(),
-        Pending::Decrement => "lets go of the phase, as the copies have landed".to_owned(),
+        Pending::Increment => format!("hold{s} the phase open for earlier copies"),
+        Pending::Decrement => format!("let{s} go of the phase, as the copies have landed"),
     });
-    let bytes = [("expects", update.expect), ("completes", update.complete)];
-    let bytes = bytes.map(|(verb, bytes)| Some(format!("{verb} {}", counted(bytes?, "byte"))));
+    let bytes = [("expect", update.expect), ("complete", update.complete)];
+    let bytes = bytes.map(|(verb, bytes)| Some(format!("{verb}{s} {}", counted(bytes?, "byte"))));
     let parts: Vec<_> = bytes.into_iter().chain([pending]).flatten().collect();
     parts.join(" and ")
 }

@@ -86,15 +86,15 @@ impl Words<'_> {
                 .note("leave out the init, or put `mbarrier.inval` and a proxy fence before the copy"),
             Overwritten(it) => alone(format!("uses {}, an mbarrier that a copy has overwritten", self.name(it))),
             ExpectedRange { count, max } => alone(format!("initialises an mbarrier with a count of {count}, which is not from 1 to {max}")),
-            ArrivalRange { count, pending } => alone(format!("arrives by {count} while the pending count is {pending}")),
+            ArrivalRange { barrier, count, pending } => alone(format!("arrives on {} by {count} while the pending count is {pending}", self.name(barrier))),
             IncrementRange { max } => alone(format!("raises the pending count above {max}")),
-            TxRange { bytes, from, to } => alone(format!(
+            TxRange { bytes, from, to, .. } => alone(format!(
                 "{} {bytes} bytes, which takes the transaction count from {from} to {to}; the limit is {}",
                 if to > from.into() { "expects" } else { "completes" },
                 MbarrierState::MAX_BYTES
             )),
-            DropToZero { count, expected } => alone(format!("drops {count} of the {expected} expected arrivals, which leaves none")),
-            NoComplete { phase } => alone(format!("ends phase {phase} with a no-complete arrival")),
+            DropToZero { count, expected, .. } => alone(format!("drops {count} of the {expected} expected arrivals, which leaves none")),
+            NoComplete { phase, .. } => alone(format!("ends phase {phase} with a no-complete arrival")),
             UnobservedPhase { barrier, phase } => Account::new(format!(
                 "{agent} arrives in phase {phase} of {}, but no wait need have seen phase {} end by then",
                 self.name(barrier),
@@ -117,7 +117,7 @@ impl Words<'_> {
                     .note(format!("if the bytes are for phase {before}, announce all of them before an arrival that it still needs"))
                     .note(format!("if they are for phase {phase}, wait for phase {before} first"))
             }
-            Lapped { awaited, open } => alone(format!("waits for phase {awaited}, but the barrier is already in phase {open}")),
+            Lapped { awaited, open, .. } => alone(format!("waits for phase {awaited}, but the barrier is already in phase {open}")),
             CanBeLapped { barrier, awaited } => Account::new(format!(
                 "{agent} waits for phase {awaited} of {}, but phase {} can end before it looks",
                 self.name(barrier),

@@ -1,22 +1,30 @@
 //! Puts faults, events and assumptions into English. No other part of the machine has any, but for
 //! the errors that refuse an input.
 
+mod clue;
 mod deadlock;
 mod event;
 mod fault;
+mod lanes;
+mod names;
 mod race;
 mod remark;
+mod symbol;
 
+pub(crate) use names::Names;
 pub(crate) use remark::Replayed;
+pub use symbol::abbreviate;
 
-use crate::observe::{self, BarrierId, Entry, Fault, Violation};
+use std::ops::Range;
+
+use crate::observe::{self, BarrierId, Clue, Entry, Fault, Violation};
 use crate::ptx::demangle;
 use crate::ptx::ir::{Decision, Scope};
 use crate::setup::{BlockId, Point, Setup, ThreadId, owner};
 use crate::{Agent, EventKind, Finding, Obstacle, Place, Schedule, Site, limits};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Words<'a>(pub &'a Setup<'a>);
+pub(crate) struct Words<'a>(pub &'a Setup<'a>, pub &'a Names);
 
 /// A fault in words.
 struct Account {
@@ -58,8 +66,20 @@ impl Account {
     }
 }
 
-impl Words<'_> {
-    pub fn finding(self, fault: &Fault, trace: &[Entry], schedule: Schedule) -> Finding {
+impl<'a> Words<'a> {
+    /// For what speaks of no mbarrier.
+    pub fn of(setup: &'a Setup<'a>) -> Self {
+        static NONE: Names = Names::NONE;
+        Self(setup, &NONE)
+    }
+
+    pub fn finding(
+        self,
+        fault: &Fault,
+        clues: &[Clue],
+        trace: &[Entry],
+        schedule: Schedule,
+    ) -> Finding {
         let account = self.account(fault);
         let site = |(party, role): (&observe::Party, Role)| Site {
             place: self.place(party.point),
@@ -73,12 +93,15 @@ impl Words<'_> {
             rule: fault.rule(),
             message: account.message,
             sites: fault.parties.iter().zip(account.roles).map(site).collect(),
+            clues: clues.iter().map(|it| self.clue(it)).collect(),
+            cause: None,
             notes: account.notes,
             assertion: match &fault.violation {
                 Violation::Assertion(assertion) => Some((**assertion).clone()),
                 _ => None,
             },
             trace: self.events(trace),
+            timeline: None,
             schedule,
         }
     }
@@ -137,12 +160,27 @@ impl Words<'_> {
 
     /// A physical address as a reader would name it, with its block if there are several.
     fn name(self, address: u64) -> String {
-        let name = self.0.layout.name(address);
-        match owner(address) {
-            Some(block) if self.0.shape.grid.count() > 1 => {
-                format!("{name} of {}", self.block(block))
-            }
-            _ => name,
+        match self.owner(address).zip(self.1.get(address)) {
+            Some((block, name)) => format!("{name}{}", self.of_block(block)),
+            None => self.address(address),
+        }
+    }
+
+    /// The same, as an offset in its variable even if an mbarrier is there.
+    fn address(self, address: u64) -> String {
+        let block = self.owner(address).map(|it| self.of_block(it));
+        self.0.layout.name(address) + &block.unwrap_or_default()
+    }
+
+    /// The index in the grid of the block whose shared memory an address is in.
+    fn owner(self, address: u64) -> Option<u32> {
+        owner(address).map(|it| self.0.shape.index_in_grid(it))
+    }
+
+    fn of_block(self, block: u32) -> String {
+        match self.0.shape.grid.count() {
+            1 => String::new(),
+            _ => format!(" of block {block}"),
         }
     }
 
@@ -174,18 +212,10 @@ impl Words<'_> {
             .collect();
         let of_block = |threads: &&[ThreadId]| match shape.agent(threads[0]) {
             Agent::Thread { block, .. } if threads.len() > 1 => {
-                let runs: Vec<_> = threads.chunk_by(|a, b| a + 1 == *b).collect();
-                let run = |run: &&[ThreadId]| match (shape.index_of(run[0]), run.len() as u32) {
-                    (only, 1) => only.to_string(),
-                    (first, len) => format!("{first}-{}", first + len - 1),
-                };
-                let shown: Vec<_> = runs.iter().take(2 * NAMED).map(run).collect();
-                let more = if runs.len() > shown.len() {
-                    " and others"
-                } else {
-                    ""
-                };
-                format!("threads {}{more} of block {block}", shown.join(", "))
+                let runs = threads.chunk_by(|a, b| a + 1 == *b);
+                let runs = runs.map(|it| (shape.index_of(it[0]), it.len() as u32));
+                let runs = Vec::from_iter(runs.map(|(first, len)| first..first + len));
+                format!("threads {} of block {block}", ranges(&runs))
             }
             agent => agent.to_string(),
         };
@@ -205,6 +235,20 @@ fn counted(count: impl Into<u64>, noun: &str) -> String {
     match count.into() {
         1 => format!("1 {noun}"),
         count => format!("{count} {noun}s"),
+    }
+}
+
+/// As in "0-3, 8".
+fn ranges(runs: &[Range<u32>]) -> String {
+    const NAMED: usize = 6;
+    let run = |run: &Range<u32>| match run.len() {
+        1 => run.start.to_string(),
+        _ => format!("{}-{}", run.start, run.end - 1),
+    };
+    let named = Vec::from_iter(runs.iter().take(NAMED).map(run)).join(", ");
+    match runs.iter().skip(NAMED).map(|it| it.len()).sum() {
+        0_usize => named,
+        more => format!("{named} and {more} more"),
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Account, Words, scope_name};
 use crate::observe::Race;
 use crate::order::Knowledge;
 use crate::ptx::ir::{Proxy, Scope};
-use crate::state::{Class, Effect};
+use crate::state::{Class, Effect, Performer};
 use crate::{Agent, EventKind, Rule};
 
 impl Words<'_> {
@@ -12,19 +12,14 @@ impl Words<'_> {
     pub(super) fn race(self, race: &Race, agent: Agent) -> Account {
         let (shape, name) = (&self.0.shape, self.name(race.address));
         let clause = |(thread, class): (_, Class), object: &str| {
-            let by = if class.is_asynchronous() {
-                "an asynchronous operation of "
-            } else {
-                ""
-            };
+            let by = operation(class)
+                .map(|it| format!("{it} of "))
+                .unwrap_or_default();
             format!("{by}{} {} {object}", shape.agent(thread), verb(class))
         };
         let role = |account: Account, class: Class, is_operation_itself: bool| {
-            if class.is_asynchronous() && !is_operation_itself {
-                let does = format!(
-                    "issues an asynchronous operation that {} {name}",
-                    verb(class)
-                );
+            if let Some(operation) = operation(class).filter(|_| !is_operation_itself) {
+                let does = format!("has issued {operation} that {} {name}", verb(class));
                 return account.role(EventKind::Issue, does);
             }
             let kind = match class.effect {
@@ -131,6 +126,14 @@ impl Words<'_> {
             ),
         };
         (reason, advice.to_owned())
+    }
+}
+
+fn operation(class: Class) -> Option<&'static str> {
+    match class.performer {
+        Performer::Thread => None,
+        Performer::Copy => Some("a copy"),
+        Performer::Product => Some("a `wgmma`"),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Words, counted};
 use crate::observe::Findings;
 use crate::ptx::ir::{Axis, Object, Op, Special, WarpAction};
-use crate::{Remark, RemarkKind as Kind, Schedule, limits};
+use crate::{Remark, RemarkKind as Kind, Rule, Schedule, limits};
 
 /// Why a replay did more, or less, than its word says.
 #[derive(Clone, Copy)]
@@ -171,6 +171,16 @@ impl Words<'_> {
             )
         };
         omitted.map(|it| remark(Kind::Omitted, note(it))).collect()
+    }
+
+    /// The note for findings of unwritten memory that a race accounts for.
+    pub fn too_early(self, count: usize) -> Remark {
+        let message = format!(
+            "`{}` is broken at {} too, which is left out: an access that races can find memory unwritten",
+            Rule::Unwritten,
+            counted(count as u64, "place")
+        );
+        remark(Kind::Omitted, message)
     }
 
     pub fn different_results(

@@ -4,6 +4,7 @@ mod copies;
 mod counted;
 mod device;
 mod field_cases;
+mod histories;
 mod idioms;
 mod launch_files;
 mod launches;

@@ -1,25 +1,31 @@
 //! Turns what the machine or a GPU found into diagnostics at the user's own lines.
 
 mod anchor;
+mod fold;
 mod sources;
+mod trace;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use txbarrier_machine::{
-    Assertion, Dim3, Event, Finding, Obstacle, Place, RemarkKind, Report, Schedule, SourceLine,
+    Assertion, Dim3, Finding, Kind, Obstacle, Place, RemarkKind, Report, Schedule, SourceLine,
+    abbreviate,
 };
 
 pub use anchor::Anchor;
+pub use fold::{Family, folded};
+pub use sources::{source_line, source_text};
+pub use trace::sentence;
 
-use self::sources::source_text;
+use self::sources::file_name;
 use super::Extent;
 use crate::compile::ptx;
 use crate::diagnostic::{Diagnostic, Label, Location};
 use crate::example::{Arch, Example};
 
-/// This many findings are shown in full, and after them the first of each rule.
-const UNFOLDED: usize = 3;
+/// The most clues that the text of a finding shows.
+const CLUES: usize = 2;
 
 /// The program that was run.
 #[derive(Clone, Copy)]
@@ -36,12 +42,16 @@ pub enum Subject<'a> {
 }
 
 impl Subject<'_> {
-    /// The line that the user wrote: in the kernel's own file, not in a library inlined there.
+    /// The line that a reader is shown for an instruction.
     pub fn label(&self, place: &Place) -> Label {
-        let known = || place.sources.iter().filter(|source| source.line > 0);
-        let kernel_file = known().next_back().map(|source| &source.file);
-        let own = known().find(|source| Some(&source.file) == kernel_file);
-        match (*self, own) {
+        let source = match self {
+            Self::Example { .. } => {
+                let own = place.sources.last().map(|it| &it.file);
+                place.sources.iter().find(|it| Some(&it.file) == own)
+            }
+            Self::Ptx { .. } => place.source(),
+        };
+        match (*self, source) {
             (_, Some(source)) => self.source_label(source),
             (Self::Example { example, .. }, None) => example.source.label(1),
             (Self::Ptx { path, text }, None) => {
@@ -100,23 +110,31 @@ impl Subject<'_> {
             .as_ref()
             .is_some_and(|a| self.is_example_file(&a.source));
         if !is_placed {
-            let sites = finding
-                .sites
-                .iter()
-                .map(|site| self.label(&site.place).remark(&site.label));
-            diagnostic.labels.splice(0..0, sites);
+            diagnostic.labels.splice(0..0, self.labels(finding));
             diagnostic
                 .labels
                 .dedup_by(|a, b| a.location == b.location && finding.assertion.is_some());
         }
         diagnostic.notes.extend(finding.notes.iter().cloned());
-        diagnostic
-            .notes
-            .extend(self.whereabouts(finding.sites.first().map(|site| &site.place)));
-        if !finding.trace.is_empty() {
-            let steps: String = finding.trace.iter().map(|event| self.step(event)).collect();
-            diagnostic = diagnostic.note(format!("the last steps:{steps}"));
+        let mut calls = Vec::new();
+        add_new(
+            &mut calls,
+            finding
+                .sites
+                .iter()
+                .filter_map(|it| self.calls(&it.place))
+                .collect(),
+        );
+        for (title, lines) in [
+            ("the history", self.history(finding)),
+            ("inlined in", calls),
+        ] {
+            if !lines.is_empty() {
+                diagnostic = diagnostic.note(format!("{title}:\n  {}", lines.join("\n  ")));
+            }
         }
+        let main = finding.sites.first().map(|site| &site.place);
+        diagnostic.notes.extend(self.whereabouts(main));
         let rule = finding.rule;
         if finding.assertion.is_none() {
             diagnostic = diagnostic.note(format!("the rule: {}", rule.summary()));
@@ -130,6 +148,35 @@ impl Subject<'_> {
             "repeat it with `--replay {}`",
             self.schedule(&finding.schedule)
         ))
+    }
+
+    /// The sites that make the fault, then the clues, and then who else waits.
+    fn labels(&self, finding: &Finding) -> Vec<Label> {
+        let [sites, clues] = [&finding.sites, &finding.clues].map(|sites| {
+            Vec::from_iter(
+                sites
+                    .iter()
+                    .map(|site| self.label(&site.place).remark(&site.label)),
+            )
+        });
+        let clues = clues.into_iter().take(CLUES);
+        if finding.kind() != Kind::Deadlock {
+            return sites.into_iter().chain(clues).collect();
+        }
+        // JSON has the other blocks that wait on the same lines.
+        let mut seen = BTreeSet::new();
+        let mut waits = sites
+            .into_iter()
+            .filter(|it| seen.insert(it.location.clone()));
+        waits.next().into_iter().chain(clues).chain(waits).collect()
+    }
+
+    /// Each of a report's findings, by cause.
+    pub fn families(&self, report: &Report) -> impl Iterator<Item = Family> {
+        report.by_cause().into_iter().map(|family| Family {
+            is_contested: family[0].rule.is_contested(),
+            findings: family.into_iter().map(|it| self.finding(it)).collect(),
+        })
     }
 
     pub fn assertion(&self, assertion: &Assertion) -> Diagnostic {
@@ -204,50 +251,20 @@ impl Subject<'_> {
         match self {
             Self::Example { arch, .. } => Some(format!("on the machine, compiled for {arch}")),
             Self::Ptx { path, .. } => {
-                place.map(|at| format!("in {}, at {}:{}", at.function, path.display(), at.ptx_line))
+                let (place, path) = (place?, path.display());
+                Some(format!(
+                    "in {}, at {path}:{}",
+                    abbreviate(&place.function),
+                    place.ptx_line
+                ))
             }
         }
     }
-
-    fn step(&self, event: &Event) -> String {
-        let line = self.label(&event.place).location.line;
-        let state = event.barrier.as_ref().map(|barrier| {
-            let (name, phase) = (&barrier.name, barrier.phase);
-            format!(
-                " ({name}: phase {phase}, pending {}, tx {})",
-                barrier.pending, barrier.tx_count
-            )
-        });
-        format!(
-            "\n  line {line}: {} {}{}",
-            event
-                .subject
-                .clone()
-                .unwrap_or_else(|| event.agent.to_string()),
-            event.action,
-            state.unwrap_or_default()
-        )
-    }
 }
 
-/// The first few findings and the first of each rule, and then a list of the others.
-pub fn folded(findings: impl IntoIterator<Item = Diagnostic>) -> Vec<Diagnostic> {
-    let (mut shown, mut lines) = (Vec::<Diagnostic>::new(), Vec::new());
-    for finding in findings {
-        if shown.len() < UNFOLDED || shown.iter().all(|it| it.code != finding.code) {
-            shown.push(finding);
-        } else {
-            let places = listed(finding.labels.into_iter().map(|label| label.location));
-            let rule = finding.code.unwrap_or_default();
-            lines.push(format!("{places}: [{rule}] {}", finding.message));
-        }
-    }
-    if !lines.is_empty() {
-        let mut rest = Diagnostic::new(format!("{} more of the same rules", lines.len()));
-        rest.notes = lines;
-        shown.push(rest.help("`txbarrier check --json` gives each in full"));
-    }
-    shown
+/// Without its folder.
+pub fn short(location: &Location) -> Location {
+    Location::new(file_name(&location.file.to_string_lossy()), location.line)
 }
 
 /// Adds what the runs on earlier targets have not said already.
@@ -260,8 +277,13 @@ pub fn add_new(known: &mut Vec<String>, sentences: Vec<String>) {
 }
 
 fn listed(locations: impl Iterator<Item = Location>) -> String {
+    const NAMED: usize = 12;
     let distinct = BTreeSet::from_iter(locations);
-    Vec::from_iter(distinct.iter().map(Location::to_string)).join(", ")
+    let named = Vec::from_iter(distinct.iter().take(NAMED).map(Location::to_string)).join(", ");
+    match distinct.len().saturating_sub(NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
 }
 
 fn index(Dim3 { x, y, z }: Dim3) -> String {

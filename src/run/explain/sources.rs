@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use txbarrier_machine::SourceLine;
+
+use crate::diagnostic::line_of;
 use crate::files::read_text;
 
 /// The text of a file, which is read once. It may be on another host, and then there is none.
@@ -20,4 +23,9 @@ pub fn source_text(file: &str) -> Option<Arc<str>> {
 /// A path's last part, whichever system compiled the kernel.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// For `Options::source_reader`.
+pub fn source_line(at: &SourceLine) -> Option<String> {
+    line_of(&source_text(&at.file)?, at.line)
 }

@@ -38,7 +38,7 @@ fn figure(page: &Page, exhibit: &Exhibit, inserts: &mut Inserts) -> String {
         caption(page, exhibit),
         // The directives stay in sight: without them, a copy of the program means something else.
         format!(
-            r#"<pre class="source" data-first-line="1"><code class="{class}">{}</code></pre>"#,
+            r#"<pre class="source" data-file="0" data-first-line="1"><code class="{class}">{}</code></pre>"#,
             Text(text),
         ),
         finding(exhibit),

@@ -1,35 +1,36 @@
-//! One schedule from the machine, as lanes of steps that a reader can walk through.
+//! The machine's timelines, with the lines of source that their steps stand on.
 
-mod lanes;
 mod standalone;
 mod view;
-mod wording;
+
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use txbarrier_machine::{Event, EventKind, Exploration, Finding, Options, Report};
+use txbarrier_machine::{EventKind, Exploration, Finding, Options, Place, TimelineStep};
 
 pub use standalone::Standalone;
 pub use view::{finding_html, html};
 
-use self::lanes::Lanes;
 use crate::compile::Compiled;
-use crate::diagnostic::Label;
+use crate::diagnostic::{Label, line_of};
 use crate::example::Expectation;
-use crate::run::explain::Subject;
+use crate::run::explain::{Subject, short};
 use crate::run::machine;
 
-/// More steps than this do not help a reader.
-const MAX_STEPS: usize = 80;
+/// The most barriers whose counts get rows.
+const COUNTED_BARRIERS: usize = 3;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Timeline {
     /// The target, if the program is an example.
     target: Option<String>,
     lanes: Vec<String>,
     barriers: Vec<Barrier>,
+    /// Those that its steps stand in.
+    files: Vec<PathBuf>,
     pub steps: Vec<Step>,
-    /// Whether the schedule has more steps than these.
-    abridged: bool,
+    opening: usize,
+    omitted_after: u64,
     pub fault: Option<Fault>,
 }
 
@@ -37,19 +38,26 @@ pub struct Timeline {
 struct Barrier {
     name: String,
     is_mbarrier: bool,
+    counts_warps: bool,
+    has_rows: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Step {
-    lane: usize,
+    lanes: Vec<usize>,
     who: String,
     kind: EventKind,
     action: String,
-    /// Counted from the program's start, and so not from the chapter's.
+    file: usize,
     line: u32,
-    source: String,
+    /// The file and the line, for a reader.
+    place: String,
+    /// The line of source or, if that cannot be read, of PTX.
+    text: String,
     counts: Option<Counts>,
     broken_rule: Option<String>,
+    is_cause: bool,
+    omitted_before: u64,
 }
 
 /// The state in which a step leaves a barrier.
@@ -73,121 +81,153 @@ pub struct Fault {
 pub fn of_example(compiled: &Compiled) -> Option<Timeline> {
     let example = &compiled.example;
     let (arch, ptx) = compiled.ptx().next_back()?;
-    let explore = |exploration| {
-        let mut options = Options::default();
-        (options.exploration, options.timeline) = (exploration, true);
-        // An example that the machine cannot run has that in its verdict.
-        machine::explore(example, ptx, options).ok()
-    };
     let expect = &example.directives.expect;
-    let mut report = explore(match expect {
-        Expectation::Ok => Exploration::Sample {
+    let mut options = Options::default();
+    options.timeline = true;
+    if *expect == Expectation::Ok {
+        options.exploration = Exploration::Sample {
             seed: 0,
             schedules: 1,
-        },
-        _ => Exploration::Auto,
-    })?;
-    let expected = |report: &Report| {
-        let mut findings = report.findings.iter();
-        findings.position(|finding| machine::is_expected(expect, finding))
-    };
-    if let Some(later @ 1..) = expected(&report) {
-        report = explore(Exploration::Replay(report.findings[later].schedule.clone()))?;
+        };
     }
-    let finding = report.findings.get(expected(&report).unwrap_or(0));
+    // An example that the machine cannot run has that in its verdict.
+    let report = machine::explore(example, ptx, options).ok()?;
+    let findings = report.by_cause().concat();
+    let expected = findings.iter().find(|it| machine::is_expected(expect, it));
     let subject = Subject::Example { example, arch, ptx };
-    Some(Timeline::new(&subject, &report, finding))
+    Some(match expected.or(findings.first()) {
+        Some(finding) => Timeline::of_finding(&subject, finding),
+        None => Timeline::new(&subject, &report.overview?, None),
+    })
 }
 
 impl Timeline {
-    fn new(subject: &Subject, report: &Report, finding: Option<&Finding>) -> Self {
-        let mut events = Vec::from_iter(&report.timeline);
-        // A fault can lie beyond the start of the schedule, which is all that the machine keeps.
-        let shows_fault = events.iter().any(|event| event.fault.is_some());
-        let ending = finding.filter(|f| !shows_fault && f.trace.iter().any(|e| e.fault.is_some()));
-        if let Some(finding) = ending {
-            events = finding.trace.iter().collect();
-        }
-        let last_fault = events.iter().rposition(|event| event.fault.is_some());
-        events.truncate(last_fault.map_or(usize::MAX, |at| at + 1));
-        let lanes = Lanes::of(&events);
-        let is_one_step = |a: &&Event, b: &&Event| lanes.in_step(a, b) || wording::is_repeat(a, b);
-        let groups = Vec::from_iter(events.chunk_by(is_one_step));
-        let shown = match last_fault {
-            Some(_) => &groups[groups.len().saturating_sub(MAX_STEPS)..],
-            None => &groups[..groups.len().min(MAX_STEPS)],
-        };
+    fn of_finding(subject: &Subject, finding: &Finding) -> Self {
+        let steps = finding.timeline.clone().unwrap_or_default();
+        Self::new(subject, &steps, Some(Fault::new(subject, finding)))
+    }
 
-        let (lane_names, lane_of) = lanes.arrange(shown.iter().map(|group| group[0]));
+    fn new(subject: &Subject, steps: &txbarrier_machine::Timeline, fault: Option<Fault>) -> Self {
         let mut timeline = Self {
             target: match subject {
                 Subject::Example { arch, .. } => Some(arch.to_string()),
                 Subject::Ptx { .. } => None,
             },
-            lanes: lane_names,
-            barriers: Vec::new(),
-            steps: Vec::new(),
-            abridged: ending.is_some() || shown.len() < groups.len(),
-            fault: finding.map(Fault::new),
+            lanes: steps.lanes.clone(),
+            opening: steps.opening,
+            omitted_after: steps.omitted_after,
+            fault,
+            ..Self::default()
         };
-        for (group, lane) in shown.iter().zip(lane_of) {
-            timeline.push(subject, group, lane, lanes.who(group));
+        for step in &steps.steps {
+            timeline.push(subject, step);
         }
+        timeline.choose_barriers();
         timeline
     }
 
-    fn push(&mut self, subject: &Subject, group: &[&Event], lane: usize, who: String) {
-        let event = group[group.len() - 1];
-        let action = &event.action;
-        let action = match group.iter().filter(|e| e.agent == event.agent).count() {
-            1 => action.to_owned(),
-            count => format!("{action}, the last of {count} such steps"),
-        };
-        let counts = event.barrier.as_ref().map(|state| {
-            let known = self.barriers.iter().position(|it| it.name == state.name);
-            let barrier = known.unwrap_or_else(|| {
-                self.barriers.push(Barrier {
+    fn push(&mut self, subject: &Subject, step: &TimelineStep) {
+        let event = &step.event;
+        let counts = event.barrier.as_ref().map(|state| Counts {
+            barrier: position_or_push(
+                &mut self.barriers,
+                |it| it.name == state.name,
+                || Barrier {
                     name: state.name.clone(),
                     is_mbarrier: state.is_mbarrier,
-                });
-                self.barriers.len() - 1
-            });
-            Counts {
-                barrier,
-                phase: state.phase,
-                pending: state.pending,
-                tx_count: state.tx_count,
-            }
+                    counts_warps: state.counts_warps,
+                    has_rows: false,
+                },
+            ),
+            phase: state.phase,
+            pending: state.pending,
+            tx_count: state.tx_count,
         });
-        let Label {
-            location, source, ..
-        } = subject.label(&event.place);
-        let lines_before = match subject {
-            Subject::Example { example, .. } => example.location().line,
-            Subject::Ptx { .. } => 0,
-        };
+        let (
+            Label {
+                location, source, ..
+            },
+            place,
+        ) = locate(subject, &event.place);
+        let text = source.or_else(|| match subject {
+            Subject::Ptx { text, .. } => line_of(text, event.place.ptx_line),
+            Subject::Example { .. } => None,
+        });
+        let file = &location.file;
         self.steps.push(Step {
-            lane,
-            who: event.subject.clone().unwrap_or(who),
+            lanes: step.lanes.clone(),
+            who: event.subject.clone().unwrap_or_default(),
             kind: event.kind,
-            action,
-            line: location.line - lines_before,
-            source: source.unwrap_or_default().trim().to_owned(),
+            action: event.action.clone(),
+            file: position_or_push(&mut self.files, |it| it == file, || file.clone()),
+            line: location.line,
+            place,
+            text: text.unwrap_or_default().trim().to_owned(),
             counts,
             broken_rule: event.fault.map(|rule| rule.id().to_owned()),
+            is_cause: step.is_cause,
+            omitted_before: step.omitted_before,
         });
+    }
+
+    /// Gives rows to the barriers that the finding names or that lead to it, and then to others.
+    /// Beside an mbarrier, a built-in barrier mostly just publishes it.
+    fn choose_barriers(&mut self) {
+        let has_mbarrier = self.barriers.iter().any(|it| it.is_mbarrier);
+        let rank = |(index, barrier): (usize, &Barrier)| {
+            let is_named = self
+                .fault
+                .iter()
+                .any(|it| it.message.contains(&barrier.name));
+            let mut causes = self.steps.iter().filter(|it| it.is_cause);
+            let is_cause = causes.any(|step| step.counts.is_some_and(|it| it.barrier == index));
+            let matters = is_named || barrier.is_mbarrier || !has_mbarrier;
+            matters.then_some((!is_named, !is_cause, index))
+        };
+        let mut ranked = Vec::from_iter(self.barriers.iter().enumerate().filter_map(rank));
+        ranked.sort_unstable();
+        for (.., index) in ranked.into_iter().take(COUNTED_BARRIERS) {
+            self.barriers[index].has_rows = true;
+        }
     }
 }
 
+/// A place's line, and its name. An example's lines are counted from its own start, and so not from
+/// its chapter's.
+fn locate(subject: &Subject, place: &Place) -> (Label, String) {
+    let mut label = subject.label(place);
+    let name = match subject {
+        Subject::Example { example, .. } => {
+            label.location.line -= example.location().line;
+            format!("line {}", label.location.line)
+        }
+        Subject::Ptx { .. } => short(&label.location).to_string(),
+    };
+    (label, name)
+}
+
+fn position_or_push<T>(
+    items: &mut Vec<T>,
+    is_it: impl Fn(&T) -> bool,
+    make: impl FnOnce() -> T,
+) -> usize {
+    items.iter().position(is_it).unwrap_or_else(|| {
+        items.push(make());
+        items.len() - 1
+    })
+}
+
 impl Fault {
-    fn new(finding: &Finding) -> Self {
+    fn new(subject: &Subject, finding: &Finding) -> Self {
         let assertion = finding.assertion.as_ref();
         let values = assertion.and_then(|assertion| assertion.values.as_ref());
         let values = values.map(|[left, right]| format!("left: {left}, right: {right}"));
+        let clues = finding.clues.iter();
+        let clues = clues.map(|it| format!("{}: {}", locate(subject, &it.place).1, it.label));
         Self {
             rule: finding.rule.id().to_owned(),
             message: assertion.map_or(&finding.message, |a| &a.message).clone(),
-            notes: values.into_iter().chain(finding.notes.clone()).collect(),
+            notes: (values.into_iter().chain(clues).chain(finding.notes.clone())).collect(),
         }
     }
 }

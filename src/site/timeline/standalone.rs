@@ -6,12 +6,17 @@ use txbarrier_machine::Report;
 
 use super::view::with_code;
 use super::{Timeline, finding_html, html};
-use crate::files::read_text;
-use crate::run::explain::Subject;
+use crate::report::counted;
+use crate::run::explain::{Subject, source_text};
 use crate::site::assets::{TIMELINE_SCRIPT, standalone_style};
 use crate::site::html::{Text, joined};
 
-/// A page under construction: a figure for each exploration.
+/// The most causes of one exploration that get a figure.
+const FIGURES: usize = 12;
+/// The lines of a file that are shown before its first step, and after its last.
+const MARGIN: usize = 40;
+
+/// A page under construction: a figure for each cause, or one for an exploration that has none.
 #[derive(Default)]
 pub struct Standalone {
     figures: Vec<String>,
@@ -20,36 +25,64 @@ pub struct Standalone {
 impl Standalone {
     /// Adds a report that was made with `Options::timeline`.
     pub fn add(&mut self, subject: &Subject, report: &Report) {
-        let timeline = Timeline::new(subject, report, report.findings.first());
-        let (temper, verdict) = match (report.findings.first(), &report.obstacle) {
-            (Some(finding), _) => ("breaks", finding.kind().to_string()),
-            (None, Some(obstacle)) => ("breaks", format!("no verdict: {}", obstacle.message)),
-            (None, None) => ("keeps", "ok".to_owned()),
-        };
-        let caption = format!(
-            r#"<figcaption><span class="chip {temper}">{}</span> {}</figcaption>"#,
-            Text(verdict),
-            Text(subject.coverage(report)),
-        );
-        let source = source(subject, report).map_or(String::new(), |text| {
-            format!(
-                r#"<pre class="source" data-first-line="1"><code>{}</code></pre>"#,
-                Text(text)
-            )
-        });
-        let findings = report.findings.iter().map(super::Fault::new);
-        let findings: String = findings.map(|fault| finding_html(&fault)).collect();
-        let view = html(&timeline);
+        let coverage = subject.coverage(report);
+        if let Some(overview) = &report.overview {
+            let (temper, verdict) = match &report.obstacle {
+                Some(obstacle) => ("breaks", format!("no verdict: {}", obstacle.message)),
+                None => ("keeps", "ok".to_owned()),
+            };
+            let timeline = Timeline::new(subject, overview, None);
+            self.add_figure(subject, &timeline, temper, &verdict, &coverage);
+        }
+        let families = report.by_cause();
+        let (shown, rest) = families.split_at(families.len().min(FIGURES));
+        for family in shown {
+            let mut timeline = Timeline::of_finding(subject, family[0]);
+            if let (Some(fault), more @ 1..) = (&mut timeline.fault, family.len() - 1) {
+                let more = counted(more, "more finding");
+                fault
+                    .notes
+                    .push(format!("{more} may come of the same mistake"));
+            }
+            let verdict = family[0].kind().to_string();
+            self.add_figure(subject, &timeline, "breaks", &verdict, &coverage);
+        }
+        if !rest.is_empty() {
+            let more = counted(rest.concat().len(), "more finding");
+            self.figures.push(format!("<p>The report has {more}.</p>"));
+        }
+    }
+
+    fn add_figure(
+        &mut self,
+        subject: &Subject,
+        timeline: &Timeline,
+        temper: &str,
+        verdict: &str,
+        coverage: &str,
+    ) {
+        let sources = (0..timeline.files.len()).filter_map(|file| source(subject, timeline, file));
         self.figures.push(format!(
-            r#"<figure class="example {temper}">{caption}{source}{findings}{view}</figure>"#
+            r#"<figure class="example {temper}"><figcaption><span class="chip {temper}">{}</span> {}</figcaption>{}{}{}</figure>"#,
+            Text(verdict),
+            Text(coverage),
+            joined(sources, ""),
+            joined(timeline.fault.iter().map(finding_html), ""),
+            html(timeline),
         ));
     }
 
-    /// `terms` are the lines that say what ran, and under which assumptions.
+    /// `terms` are the lines that say what ran, and then under which assumptions.
     pub fn html(&self, file: &Path, terms: &[String]) -> String {
-        let terms = terms
-            .iter()
-            .map(|line| format!("<li>{}</li>", with_code(line)));
+        let items = |lines: &[String]| {
+            joined(
+                lines
+                    .iter()
+                    .map(|line| format!("<li>{}</li>", with_code(line))),
+                "",
+            )
+        };
+        let (launch, terms) = terms.split_at(terms.len().min(1));
         let figures = match &self.figures[..] {
             [] => "<p>It does not compile, so nothing ran.</p>".to_owned(),
             figures => figures.concat(),
@@ -59,23 +92,32 @@ impl Standalone {
             title = Text(file.display()),
             style = standalone_style(),
             script = TIMELINE_SCRIPT,
-            terms = joined(terms, ""),
+            launch = items(launch),
+            terms = items(terms),
             figures = figures,
         )
     }
 }
 
-/// The text whose lines the steps name, if they all name one file that can be read.
-fn source(subject: &Subject, report: &Report) -> Option<String> {
-    if let Subject::Example { example, .. } = subject {
-        return Some(example.source.text.clone());
-    }
-    let mut files = report
-        .timeline
-        .iter()
-        .map(|e| subject.label(&e.place).location.file);
-    let first = files.next().filter(|file| file.is_file())?;
-    files
-        .all(|file| file == first)
-        .then(|| read_text(&first).ok())?
+/// The part of one of a timeline's files in which its steps stand, if that can be read.
+fn source(subject: &Subject, timeline: &Timeline, file: usize) -> Option<String> {
+    let path = &timeline.files[file];
+    let read;
+    let text = match *subject {
+        Subject::Example { example, .. } => &example.source.text,
+        Subject::Ptx { path: own, text } if own == path => text,
+        Subject::Ptx { .. } => {
+            read = source_text(&path.to_string_lossy())?;
+            &read
+        }
+    };
+    let steps = timeline.steps.iter().filter(|step| step.file == file);
+    let lines = steps.map(|step| step.line as usize);
+    let skipped = lines.clone().min()?.saturating_sub(MARGIN + 1);
+    let shown = text.lines().take(lines.max()? + MARGIN).skip(skipped);
+    Some(format!(
+        r#"<pre class="source" data-file="{file}" data-first-line="{}"><code>{}</code></pre>"#,
+        skipped + 1,
+        Text(joined(shown, "\n"))
+    ))
 }

@@ -2,6 +2,7 @@
 
 mod libcudacxx;
 mod maths;
+mod mistakes;
 mod products;
 mod questions;
 mod verdicts;

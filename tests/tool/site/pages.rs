@@ -153,7 +153,7 @@ fn a_faulty_twin_shows_the_machines_finding_and_where_it_happens() {
             r#"<p class="finding"><b>deadlock.arrivals</b>"#,
             "<th>thread 1</th>",
             "pending 1, tx-count 0",
-            r#"<li class="fault" data-line="10">"#,
+            r#"<li class="fault" data-line="10" "#,
         ],
     );
 }

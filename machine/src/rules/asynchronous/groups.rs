@@ -49,12 +49,19 @@ pub(in crate::rules) fn wait(
     reads_only: bool,
 ) -> Outcome<Taken> {
     let setup = rules.setup;
+    let action = Action::AwaitGroups {
+        kind,
+        pending,
+        reads_only,
+    };
     let Some(number) = rules
         .world
         .thread_mut(leader)
         .groups(kind)
         .finished(pending)
     else {
+        // A wait that covers nothing may be the very mistake.
+        lanes.iter().for_each(|&it| rules.emit_thread(it, action));
         return finish(rules, lanes, kind);
     };
     let group = setup.shape.group_of(
@@ -97,14 +104,7 @@ pub(in crate::rules) fn wait(
             let fragments = &mut thread.context.fragments;
             fragments.awaited = fragments.awaited.max(number);
         }
-        rules.emit_thread(
-            lane,
-            Action::AwaitGroups {
-                kind,
-                pending,
-                reads_only,
-            },
-        );
+        rules.emit_thread(lane, action);
     }
     finish(rules, lanes, kind)
 }

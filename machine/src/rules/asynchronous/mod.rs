@@ -35,7 +35,11 @@ fn issue(
                 label,
                 bytes: transfer.bytes(),
                 source: transfer.pieces.first().and_then(|it| it.source.address()),
-                destination: transfer.pieces.first().map(|it| it.destination),
+                destination: transfer.pieces.iter().map(|it| it.destination).min(),
+                barrier: match completion {
+                    Completion::Bytes(barrier) => Some(barrier),
+                    _ => None,
+                },
             },
             _ => Action::IssueArrival { label },
         };

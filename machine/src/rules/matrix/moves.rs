@@ -166,6 +166,7 @@ pub(in crate::rules) fn move_matrix(
                 None => store(rules, lane, ranges, fragment),
             }
         }
+        access::emit(rules, lane, access, 4, None);
     }
     gather::disperse(rules, &step.lanes);
     Taken::Yields

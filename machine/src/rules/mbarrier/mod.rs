@@ -240,7 +240,11 @@ fn test(
         .test(address, awaited)
         .map_err(|error| match error {
             BadToken::Foreign => Violation::ForeignToken,
-            BadToken::Lapped(awaited) => Violation::Lapped { awaited, open },
+            BadToken::Lapped(awaited) => Violation::Lapped {
+                barrier: address,
+                awaited,
+                open,
+            },
         })?;
     thread.context.set(dst, Value::known(is_over.into()));
     thread.context.rounds.blur();

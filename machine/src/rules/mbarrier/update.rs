@@ -81,7 +81,7 @@ pub(in crate::rules) fn apply(
     }
     rules.world.changes += 1;
     let barrier = state(rules.world, address);
-    change_counts(barrier, update)?;
+    change_counts(barrier, address, update)?;
     let ended = barrier.is_complete().then_some(phase);
     if ended.is_some() {
         end_phase(rules, party, address);
@@ -116,13 +116,19 @@ fn untimely(barrier: u64, phase: u32, update: Update, timing: Timing) -> Option<
     })
 }
 
-fn change_counts(barrier: &mut MbarrierState, update: Update) -> Outcome<()> {
+fn change_counts(barrier: &mut MbarrierState, address: u64, update: Update) -> Outcome<()> {
     for (sign, bytes) in [(1, update.expect), (-1, update.complete)] {
         let Some(bytes) = bytes else { continue };
         let (from, max) = (barrier.tx_count, MbarrierState::MAX_BYTES);
         let to = i64::from(from) + sign * i64::from(bytes);
         if bytes > max || to.unsigned_abs() > max.into() {
-            return Err(Violation::TxRange { bytes, from, to }.into());
+            return Err(Violation::TxRange {
+                barrier: address,
+                bytes,
+                from,
+                to,
+            }
+            .into());
         }
         barrier.tx_count = to as i32;
     }
@@ -146,16 +152,30 @@ fn change_counts(barrier: &mut MbarrierState, update: Update) -> Outcome<()> {
     };
     let (pending, expected) = (barrier.pending, barrier.expected);
     if count == 0 || count > pending {
-        return Err(Violation::ArrivalRange { count, pending }.into());
+        return Err(Violation::ArrivalRange {
+            barrier: address,
+            count,
+            pending,
+        }
+        .into());
     }
     if drop && count >= expected {
-        return Err(Violation::DropToZero { count, expected }.into());
+        return Err(Violation::DropToZero {
+            barrier: address,
+            count,
+            expected,
+        }
+        .into());
     }
     barrier.expected -= if drop { count } else { 0 };
     barrier.pending -= count;
     if no_complete && barrier.is_complete() {
         let phase = barrier.phase();
-        return Err(Violation::NoComplete { phase }.into());
+        return Err(Violation::NoComplete {
+            barrier: address,
+            phase,
+        }
+        .into());
     }
     Ok(())
 }

@@ -1,0 +1,128 @@
+//! Tells which findings come of one mistake, and which of them is nearest to it.
+//!
+//! That cannot be known for sure. It decides only the order in which findings are shown.
+
+use std::mem::{Discriminant, discriminant};
+
+use rustc_hash::FxHashMap;
+
+use crate::observe::{BarrierId, Fault, FaultKey, Story};
+use crate::setup::Setup;
+use crate::wording::Names;
+use crate::{Finding, Kind, SourceLine};
+
+/// What two findings can have in common.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Tie {
+    /// An array of mbarriers, in every block.
+    Array(usize),
+    /// Any other barrier, with its id if it is a named one.
+    Barrier(Discriminant<BarrierId>, u64),
+    /// A line that is a site of both.
+    Source(SourceLine),
+    Instruction(u32),
+    /// A fault that has come before.
+    After(FaultKey),
+    /// Threads wait for ever. One cause of that leaves others waiting anywhere.
+    Stuck,
+}
+
+pub(super) struct Suspect<'a> {
+    pub fault: &'a Fault,
+    pub finding: &'a Finding,
+    pub story: Option<&'a Story>,
+    /// The barriers that its clues are about.
+    pub odd: Vec<BarrierId>,
+}
+
+/// For each finding, the one that it follows from.
+pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<Option<usize>> {
+    let tie = |id: &BarrierId| match *id {
+        BarrierId::Mbarrier(address) => match names.array_of(address) {
+            Some(array) => Tie::Array(array),
+            None => Tie::Barrier(discriminant(id), address),
+        },
+        BarrierId::Named(_, number) => Tie::Barrier(discriminant(id), number.into()),
+        BarrierId::Cluster(_) => Tie::Barrier(discriminant(id), 0),
+    };
+    // A finding is tied to what it has wrong. To what it merely touches, only if another has that wrong.
+    let mut families = Families((0..suspects.len()).collect());
+    let mut holders = FxHashMap::default();
+    let is_contested = |it: &Suspect| it.finding.rule.is_contested();
+    for (index, suspect) in suspects.iter().enumerate() {
+        let barriers = suspect.fault.barriers(&setup.shape);
+        let barriers = barriers.iter().chain(&suspect.odd).map(tie);
+        for tie in barriers.chain(suspect.own_ties()) {
+            let holder = holders.entry((tie, is_contested(suspect))).or_insert(index);
+            families.join(*holder, index);
+        }
+    }
+    for (index, suspect) in suspects.iter().enumerate() {
+        let touched = suspect.story.iter().flat_map(|it| &it.barriers).map(tie);
+        // Whatever went wrong before an assertion may have given it its values.
+        let earlier = suspect
+            .earlier()
+            .filter(|_| suspect.finding.kind() == Kind::Trap);
+        for tie in touched.chain(earlier.take(1).map(Tie::After)) {
+            if let Some(&holder) = holders.get(&(tie, is_contested(suspect))) {
+                families.join(holder, index);
+            }
+        }
+    }
+
+    let family = Vec::from_iter((0..suspects.len()).map(|it| families.root(it)));
+    let family_of = |key| holders.get(&(Tie::After(key), false)).map(|&it| family[it]);
+    let mut leads = FxHashMap::default();
+    for (index, suspect) in suspects.iter().enumerate() {
+        let is_late = suspect
+            .earlier()
+            .any(|key| family_of(key) == Some(family[index]));
+        let rank = (is_late, suspect.finding.clues.is_empty(), index);
+        let lead = leads.entry(family[index]).or_insert(rank);
+        *lead = rank.min(*lead);
+    }
+    let lead = |(index, family)| Some(leads[family].2).filter(|&it| it != index);
+    family.iter().enumerate().map(lead).collect()
+}
+
+impl Suspect<'_> {
+    fn earlier(&self) -> impl Iterator<Item = FaultKey> {
+        self.story.iter().flat_map(|it| it.earlier.iter().copied())
+    }
+
+    fn own_ties(&self) -> Vec<Tie> {
+        let mut ties = vec![Tie::After(self.fault.key())];
+        match self.finding.kind() {
+            Kind::Deadlock => ties.push(Tie::Stuck),
+            Kind::Trap => {}
+            _ => ties.extend(
+                self.finding
+                    .sites
+                    .iter()
+                    .map(|site| match site.place.source() {
+                        Some(source) => Tie::Source(source.clone()),
+                        None => Tie::Instruction(site.place.ptx_line),
+                    }),
+            ),
+        }
+        ties
+    }
+}
+
+/// Disjoint sets of findings.
+struct Families(Vec<usize>);
+
+impl Families {
+    fn root(&mut self, mut member: usize) -> usize {
+        while self.0[member] != member {
+            self.0[member] = self.0[self.0[member]];
+            member = self.0[member];
+        }
+        member
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.root(a), self.root(b));
+        self.0[b] = a;
+    }
+}

@@ -1,0 +1,306 @@
+//! What was done on each mbarrier over a whole schedule, and where those numbers disagree.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Action, Cause, Crowd, Fault, Pending, Step, Update, Violation, Waiters};
+use crate::Agent;
+use crate::ptx::ir::{MbarrierAction, Op, Phase};
+use crate::setup::{Line, Point, Setup, owner};
+
+/// Numbers that show a mistake, at the instruction that they are about.
+#[derive(Clone, Debug)]
+pub(crate) struct Clue {
+    pub barrier: u64,
+    pub point: Point,
+    pub says: Says,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Says {
+    /// At the init.
+    Arrivers { expected: u32, threads: u32 },
+    /// At an arrival that these threads made in the previous phase, and not in this one.
+    Absent { crowd: Crowd, phase: u64 },
+    /// At a thread's second arrival in one phase.
+    ArrivesTwice(Agent),
+    /// At the announcement. The sums are over this many announcements.
+    Bytes {
+        announced: u64,
+        copied: u64,
+        times: u64,
+    },
+    /// At a copy.
+    Unannounced { copied: u64 },
+    /// At a wait.
+    SameParity(u32),
+    /// At a wait for parity 1, on a barrier that copies signal.
+    PassesFresh,
+    /// At a wait for parity 0, on a barrier that nothing has touched.
+    StuckFresh,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Init {
+    pub address: u64,
+    pub point: Point,
+    pub count: u32,
+    /// How many came before it.
+    order: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Bytes {
+    sum: u64,
+    times: u64,
+    latest: Option<Point>,
+}
+
+impl Bytes {
+    fn add(&mut self, bytes: u32, point: Point) {
+        self.sum += u64::from(bytes);
+        self.times += 1;
+        self.latest = Some(point);
+    }
+}
+
+/// One mbarrier, since its latest init.
+#[derive(Default)]
+struct Tally {
+    init: Option<Init>,
+    arrivers: FxHashSet<Agent>,
+    /// Who has arrived where in the open phase, and in the one before it.
+    arrivals: [FxHashMap<Agent, Point>; 2],
+    second_arrival: Option<(Agent, Point)>,
+    /// Whether the threads that arrive cannot be held against the count, as when one drops out.
+    is_irregular: bool,
+    /// Whether an arrival has come that its phase had no room for.
+    is_overrun: bool,
+    announced: Bytes,
+    copied: Bytes,
+    /// The latest phase in which a count has changed.
+    latest_phase: Option<u64>,
+    /// The phase that was open when each thread last passed each wait for a parity.
+    passes: FxHashMap<(Agent, Line), u32>,
+    /// A wait that passed twice in one phase, and that phase.
+    stale_pass: Option<(Point, u32)>,
+    fresh_pass: Option<Point>,
+}
+
+#[derive(Default)]
+pub(crate) struct Census {
+    /// By physical address.
+    tallies: BTreeMap<u64, Tally>,
+    inits: u64,
+}
+
+impl Census {
+    /// Counts one event on a barrier, or the issue of a copy that will signal it.
+    pub fn add(&mut self, setup: &Setup, barrier: u64, step: &Step) {
+        let (tally, agent) = (self.tallies.entry(barrier).or_default(), step.crowd.first);
+        match step.action {
+            Action::Init { count } => {
+                *tally = Tally::default();
+                tally.init = Some(Init {
+                    address: barrier,
+                    point: step.point,
+                    count,
+                    order: self.inits,
+                });
+                self.inits += 1;
+            }
+            Action::IssueCopy { bytes, .. } => tally.copied.add(bytes, step.point),
+            Action::Update { update, ended } => {
+                tally.update(agent, step.point, update);
+                tally.latest_phase = step.phase();
+                if ended.is_some() {
+                    tally.arrivals.swap(0, 1);
+                    tally.arrivals[0].clear();
+                }
+            }
+            Action::Test {
+                is_over: true,
+                open,
+            } if waits_for_parity(setup, step.point) => {
+                if tally.passes.insert((agent, step.line), open) == Some(open) {
+                    tally.stale_pass.get_or_insert((step.point, open));
+                }
+                if open == 0 {
+                    tally.fresh_pass = Some(step.point);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Counts an arrival that breaks a rule, and so may never be an event.
+    pub fn notice(&mut self, fault: &Fault) {
+        if let Violation::UnobservedPhase { barrier, .. } | Violation::ArrivalRange { barrier, .. } =
+            fault.violation
+            && let Some(tally) = self.tallies.get_mut(&barrier)
+        {
+            tally.is_overrun = true;
+            tally.arrivers.insert(fault.parties[0].agent);
+        }
+    }
+
+    /// Each barrier's latest, in the order in which they came.
+    pub fn inits(&self) -> impl Iterator<Item = Init> {
+        let mut inits = Vec::from_iter(self.tallies.values().filter_map(|it| it.init));
+        inits.sort_unstable_by_key(|it| it.order);
+        inits.into_iter()
+    }
+
+    /// What is odd about the barriers that a fault has to do with, the likeliest cause first.
+    pub fn clues(&self, setup: &Setup, fault: &Fault, barriers: &[u64]) -> Vec<Clue> {
+        let tallies = (barriers.iter()).filter_map(|it| Some((*it, self.tallies.get(it)?)));
+        let at = |barrier| {
+            move |(point, says)| Clue {
+                barrier,
+                point,
+                says,
+            }
+        };
+        let mut clues: Vec<_> = tallies
+            .flat_map(|(barrier, tally)| tally.oddities().map(at(barrier)))
+            .collect();
+        let Violation::Deadlock(deadlock) = &fault.violation else {
+            return clues;
+        };
+        let main = &deadlock.waiters[0];
+        if let Cause::Bytes(barrier) | Cause::Arrivals(barrier) = main.cause
+            && let Some(tally) = self.tallies.get(&barrier)
+        {
+            let has_others = (deadlock.waiters.iter()).any(|it| it.cause != main.cause);
+            let lacks = tally.lacks(setup, main, has_others, clues.is_empty());
+            clues.extend(lacks.into_iter().map(at(barrier)));
+            // The bytes that it lacks may have gone to another barrier.
+            let mut others = (self.tallies.iter()).filter(|it| *it.0 != barrier);
+            let astray = others.find_map(|(&other, tally)| {
+                let (point, copied) = (tally.copied.latest?, tally.copied.sum);
+                let is_unannounced = owner(other) == owner(barrier) && copied > tally.announced.sum;
+                let copied = is_unannounced.then(|| copied - tally.announced.sum)?;
+                Some(at(other)((point, Says::Unannounced { copied })))
+            });
+            clues.extend(astray.filter(|_| main.barrier.is_some_and(|it| it.tx_count > 0)));
+        }
+        clues
+    }
+}
+
+impl Tally {
+    fn update(&mut self, agent: Agent, point: Point, update: Update) {
+        if let Some(bytes @ 1..) = update.expect {
+            self.announced.add(bytes, point);
+        }
+        // A thread may complete bytes itself.
+        if let (Some(bytes), Agent::Thread { .. }) = (update.complete, agent) {
+            self.copied.add(bytes, point);
+        }
+        if let Some(Pending::Arrive { count, drop, .. }) = update.pending {
+            self.is_irregular |= count != 1 || drop || matches!(agent, Agent::Copy(_));
+            if self.is_irregular {
+                return;
+            }
+            self.arrivers.insert(agent);
+            if self.arrivals[0].insert(agent, point).is_some() {
+                self.second_arrival.get_or_insert((agent, point));
+            }
+        }
+    }
+
+    /// The init, with the threads that it expects and those that have arrived.
+    fn headcount(&self) -> Option<(Point, u32, u32)> {
+        let init = self.init.filter(|_| !self.is_irregular)?;
+        Some((init.point, init.count, self.arrivers.len() as u32))
+    }
+
+    /// What points to a mistake, whichever fault comes of it.
+    fn oddities(&self) -> impl Iterator<Item = (Point, Says)> {
+        let headcount = self.headcount().filter(|_| self.is_overrun);
+        let overrun = headcount.and_then(|(point, expected, threads)| match threads > expected {
+            true => Some((point, Says::Arrivers { expected, threads })),
+            false => (self.second_arrival).map(|(agent, at)| (at, Says::ArrivesTwice(agent))),
+        });
+        let (announced, copied, times) =
+            (self.announced.sum, self.copied.sum, self.announced.times);
+        let surplus = match self.announced.latest {
+            Some(point) => Some((
+                point,
+                Says::Bytes {
+                    announced,
+                    copied,
+                    times,
+                },
+            )),
+            None => (self.copied.latest).map(|point| (point, Says::Unannounced { copied })),
+        };
+        // To wait again for a barrier that is used once is no mistake.
+        let stale = (self.stale_pass).filter(|it| self.latest_phase >= Some(it.1.into()));
+        let fresh = self.fresh_pass.filter(|_| copied > 0);
+        [
+            overrun,
+            surplus.filter(|_| copied > announced),
+            stale.map(|(point, open)| (point, Says::SameParity(!open & 1))),
+            fresh.map(|point| (point, Says::PassesFresh)),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// Why the phase that some threads wait for does not end.
+    fn lacks(
+        &self,
+        setup: &Setup,
+        waiters: &Waiters,
+        has_others: bool,
+        is_unexplained: bool,
+    ) -> Option<(Point, Says)> {
+        let (counts, (_, announced, copied)) = waiters.barrier.zip(waiters.traffic)?;
+        let wait = (
+            setup.shape.agent(waiters.threads[0]),
+            waiters.point.line(setup.module),
+        );
+        if let Some(&open) = self.passes.get(&wait)
+            && u64::from(open) + 1 == counts.phase
+        {
+            return Some((waiters.point, Says::SameParity(!open & 1)));
+        }
+        if counts.tx_count > 0 {
+            let times = 1;
+            return Some((
+                self.announced.latest?,
+                Says::Bytes {
+                    announced,
+                    copied,
+                    times,
+                },
+            ));
+        }
+        if !is_unexplained {
+            return None;
+        }
+        let is_untouched = self.latest_phase.is_none() && self.passes.is_empty();
+        if is_untouched && has_others && waits_for_parity(setup, waiters.point) {
+            return Some((waiters.point, Says::StuckFresh));
+        }
+        let (init, expected, threads) = self.headcount()?;
+        if (1..expected).contains(&threads) && self.second_arrival.is_none() {
+            return Some((init, Says::Arrivers { expected, threads }));
+        }
+        let [open, previous] = &self.arrivals;
+        let mut absent = Vec::from_iter(previous.iter().filter(|it| !open.contains_key(it.0)));
+        absent.sort_unstable();
+        let point = *absent.first()?.1;
+        let there = absent.iter().filter(|it| *it.1 == point).map(|it| *it.0);
+        let crowd = Crowd::by_block(there).swap_remove(0);
+        let phase = counts.phase;
+        Some((point, Says::Absent { crowd, phase }))
+    }
+}
+
+fn waits_for_parity(setup: &Setup, point: Point) -> bool {
+    matches!(setup.op(point.pc), Op::Mbarrier(it)
+        if matches!(it.action, MbarrierAction::Test { phase: Phase::Parity(_), .. }))
+}

@@ -1,0 +1,54 @@
+//! Numbers that show a mistake.
+
+use super::{Words, counted};
+use crate::Site;
+use crate::observe::{Clue, Says};
+
+impl Words<'_> {
+    pub(super) fn clue(self, clue: &Clue) -> Site {
+        let name = self.name(clue.barrier);
+        let label = match clue.says {
+            Says::Arrivers { expected, threads } => format!(
+                "{name} expects {} in each phase, and {}{} arrive{}",
+                counted(expected, "arrival"),
+                if threads < expected { "only " } else { "" },
+                counted(threads, "thread"),
+                if threads == 1 { "s" } else { "" }
+            ),
+            Says::Absent { ref crowd, phase } => format!(
+                "{} arrived here in phase {} of {name}, and not in phase {phase}",
+                self.crowd(crowd),
+                phase - 1
+            ),
+            Says::ArrivesTwice(agent) => {
+                format!("{agent} arrives on {name} for the second time in one phase")
+            }
+            Says::Bytes {
+                announced,
+                copied,
+                times,
+            } => match times {
+                1 => format!(
+                    "{name} is told to expect {announced} bytes, and its copies bring {copied}"
+                ),
+                _ => format!(
+                    "{name} is told to expect {announced} bytes in {times} announcements, and its copies bring {copied}"
+                ),
+            },
+            Says::Unannounced { copied } => {
+                format!("copies bring {name} {copied} bytes that nobody announces")
+            }
+            Says::SameParity(parity) => format!(
+                "this wait uses parity {parity} in two laps of {name}, where the parity must flip"
+            ),
+            Says::PassesFresh => format!(
+                "this wait for parity 1 passes at once on a fresh {name}: the first copy ends parity 0"
+            ),
+            Says::StuckFresh => format!(
+                "nothing ever arrives on {name}: if it stands for an empty stage, the first lap waits for parity 1"
+            ),
+        };
+        let place = self.place(clue.point);
+        Site { place, label }
+    }
+}

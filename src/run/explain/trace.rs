@@ -1,0 +1,93 @@
+//! A finding's history and its inlined calls, as lines of text.
+
+use txbarrier_machine::{BarrierState, Event, EventKind, Finding, Place};
+
+use super::{Subject, short};
+use crate::diagnostic::Location;
+
+/// A longer trace keeps its inits and its end.
+const STEPS: usize = 18;
+
+impl Subject<'_> {
+    /// One line for each step. A line of the finding's own file needs only its number.
+    pub(super) fn history(&self, finding: &Finding) -> Vec<String> {
+        let home = finding
+            .sites
+            .first()
+            .map(|it| self.label(&it.place).location.file);
+        let step = |event: &Event| {
+            let place = match self.label(&event.place).location {
+                at if Some(&at.file) == home.as_ref() => format!("line {}", at.line),
+                at => short(&at).to_string(),
+            };
+            let counts = event
+                .barrier
+                .as_ref()
+                .filter(|_| event.kind != EventKind::Wait);
+            let counts = counts.map(|it| format!(" ({})", spell_counts(it)));
+            format!("{place}: {}{}", sentence(event), counts.unwrap_or_default())
+        };
+        let cut = finding.trace.len().saturating_sub(STEPS);
+        let (early, late) = finding.trace.split_at(if cut > 1 { cut } else { 0 });
+        let mut lines = Vec::from_iter(
+            early
+                .iter()
+                .filter(|it| it.kind == EventKind::Init)
+                .map(step),
+        );
+        if lines.len() < early.len() {
+            lines.push(format!(
+                "... and {} more, which JSON has",
+                early.len() - lines.len()
+            ));
+        }
+        lines.extend(late.iter().map(step));
+        lines
+    }
+
+    /// The calls that a site lies in, innermost first. Of those inside a library, it has the ends.
+    pub(super) fn calls(&self, place: &Place) -> Option<String> {
+        if place.sources.len() < 2 || matches!(self, Self::Example { .. }) {
+            return None;
+        }
+        let (mut frames, mut file) = (Vec::new(), None);
+        for (index, source) in place.sources.iter().enumerate() {
+            if index == 0 || index + 1 >= place.frame {
+                let is_same_file = file.replace(&source.file) == Some(&source.file);
+                frames.push(match is_same_file {
+                    true => format!(":{}", source.line),
+                    false => short(&Location::new(&source.file, source.line)).to_string(),
+                });
+            } else if index == 1 {
+                frames.push("...".to_owned());
+            }
+        }
+        Some(frames.join(" < "))
+    }
+}
+
+/// Who does what.
+pub fn sentence(event: &Event) -> String {
+    match &event.subject {
+        Some(subject) => format!("{subject} {}", event.action),
+        None => format!("{} {}", event.agent, event.action),
+    }
+}
+
+fn spell_counts(barrier: &BarrierState) -> String {
+    let BarrierState {
+        name,
+        phase,
+        pending,
+        tx_count,
+        ..
+    } = barrier;
+    match pending / 32 {
+        _ if barrier.is_mbarrier => {
+            format!("{name}: phase {phase}, pending {pending}, tx {tx_count}")
+        }
+        1 if barrier.counts_warps => format!("{name}: 1 warp pending"),
+        warps if barrier.counts_warps => format!("{name}: {warps} warps pending"),
+        _ => format!("{name}: pending {pending}"),
+    }
+}
