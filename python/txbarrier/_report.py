@@ -54,14 +54,10 @@ class Run:
         return [Finding(it) for it in self.json["findings"]]
 
     def __str__(self) -> str:
-        """The first finding of each rule in full, and a line for each other."""
-        parts = [f"{self.config}:"] if self.config else []
-        rules: set[str] = set()
-        for finding in self.findings:
-            parts.append(repr(finding) if finding.rule in rules else f"{finding}\n")
-            rules.add(finding.rule)
-        parts += [f"{error['rendered']}\n" for error in self.json["errors"]]
-        return "\n".join([*parts, self.json["summary"].rstrip()])
+        """What `txbarrier check` prints: each cause in full, with its consequences beneath."""
+        title = f"{self.config}:\n" if self.config else ""
+        errors = "".join(f"{error['rendered']}\n\n" for error in self.json["errors"])
+        return title + self.json["rendered"] + errors + self.json["summary"].rstrip()
 
     def __repr__(self) -> str:
         return f"<Run {self.config or self.json['launch']['kernel']}: {self.verdict}>"

@@ -246,14 +246,26 @@ impl CheckReport {
         self.findings
     }
 
-    pub fn emit_diagnostics(&self) {
-        let [found, warnings] = [false, true].map(|is_warning| {
+    /// The findings that count, and the warnings.
+    fn folded(&self) -> [Vec<Diagnostic>; 2] {
+        [false, true].map(|is_warning| {
             let families = self.families().filter(|it| it[0].is_warning == is_warning);
             folded(families.map(|family| Family {
                 is_contested: family[0].is_contested,
                 findings: family.iter().map(|it| it.diagnostic.clone()).collect(),
             }))
-        });
+        })
+    }
+
+    fn rendered(&self) -> String {
+        let [found, warnings] = self.folded();
+        let found = found.iter().map(Diagnostic::to_string);
+        let all = found.chain(warnings.iter().map(Diagnostic::as_warning));
+        all.map(|text| text + "\n\n").collect()
+    }
+
+    pub fn emit_diagnostics(&self) {
+        let [found, warnings] = self.folded();
         self.compile_errors
             .iter()
             .chain(&found)
@@ -324,6 +336,7 @@ impl CheckReport {
             "schedules": self.schedules,
             "findings": self.findings_json(),
             "accepted": self.accepted.iter().map(|it| it.json(false)).collect::<Value>(),
+            "rendered": self.rendered(),
             "summary": format!("{}verdict: {}\n", self.summary(), self.verdict()),
             "errors": errors.map(diagnostic_json).collect::<Value>(),
             "uncomputed": self.uncomputed,

@@ -12,6 +12,7 @@ import "./finding.js";
 import "./languages.js";
 import "./layout.js";
 import "./normative.js";
+import "./timeline.js";
 
 const pages = readdirSync(new URL(site)).filter((name) => /(?<!toc|404|print)\.html$/.test(name));
 const hang = (page) => page.locator(".example", { hasText: "deadlock.arrivals" }).first();
