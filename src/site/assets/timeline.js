@@ -121,6 +121,8 @@
     };
     fold?.addEventListener("toggle", refit);
     addEventListener("resize", refit);
+    // A tab that is hidden has no sizes until it is shown.
+    if (timeline.closest(".languages")) new ResizeObserver(() => requestAnimationFrame(refit)).observe(controls);
     lanes.addEventListener("click", ({ target }) => {
       const cell = target instanceof Element && target.closest(".lane td");
       if (cell instanceof HTMLTableCellElement) {
