@@ -9,12 +9,14 @@ use crate::explain::{Explained, explain};
 use crate::observe::{Fault, FaultKey, Violation};
 use crate::ptx::ir::Op;
 use crate::schedule::{Goal, Plan, Word};
-use crate::search::{Budget, Ending, Route, Search, Until};
+use crate::search::{Aftermath, Budget, Ending, Route, Search, Until};
 use crate::setup::{Setup, refuse};
-use crate::state::{Context, Overlay, Runtime};
+use crate::state::Context;
 use crate::storage::Storage;
 use crate::wording::{Replayed, Words};
-use crate::{Exploration, Launch, LaunchError, Module, Options, Report, Rule, Schedule, limits};
+use crate::{
+    Exploration, Launch, LaunchError, Module, Options, Report, Rule, Schedule, limits, parts,
+};
 
 /// Explores one launch, in memory of its own. A [`Device`](crate::Device) has memory that lasts.
 ///
@@ -25,17 +27,23 @@ use crate::{Exploration, Launch, LaunchError, Module, Options, Report, Rule, Sch
 pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Report, LaunchError> {
     let mut storage = Storage::default();
     let variables = storage.load(module, &[])?;
-    let setup = Setup::new(module, &storage, &variables, launch, options)?;
-    Ok(explore(&setup, options)?.0)
+    let setup_with = |it: &Options| Setup::new(module, &storage, &variables, launch, it);
+    Ok(explore(&setup_with(options)?, options, setup_with)?.0)
 }
 
-/// What the first schedule that ran to its end has left.
-pub(crate) struct Aftermath {
-    pub memory: Overlay,
-    pub runtime: Rc<Runtime>,
+/// `setup_with` makes the same setup under other options.
+pub(crate) fn explore<'m>(
+    setup: &Setup,
+    options: &Options,
+    setup_with: impl Fn(&Options) -> Result<Setup<'m>, LaunchError> + Sync,
+) -> Result<(Report, Option<Aftermath>), LaunchError> {
+    let in_parts = parts::explore(setup, options, |it| {
+        explore_on_one_core(&setup_with(it)?, it)
+    });
+    in_parts.map_or_else(|| explore_on_one_core(setup, options), Ok)
 }
 
-pub(crate) fn explore(
+fn explore_on_one_core(
     setup: &Setup,
     options: &Options,
 ) -> Result<(Report, Option<Aftermath>), LaunchError> {
@@ -55,6 +63,7 @@ pub(crate) fn explore(
     }
     let (mut search, mut replayed) = (Search::new(setup, options), None);
     let is_complete = match &options.exploration {
+        _ if options.part.is_some() => search.cover_without_choices(),
         Exploration::Auto => search.cover_or_sample(Budget::AUTO),
         Exploration::Exhaustive => search.cover_or_sample(Budget::EXHAUSTIVE),
         Exploration::Unreduced => search.cover_unreduced(),
@@ -69,12 +78,20 @@ pub(crate) fn explore(
     };
     let memory = search.results.take_first();
     let runtime = search.results.runtime.take().unwrap_or_default();
+    let touched = search.results.touched.take().unwrap_or_default();
     let mut report = report(setup, options, search, is_complete);
     (report.completed, report.output) = (memory.is_some(), runtime.output.clone());
     report
         .notes
         .extend(replayed.map(|it| Words::of(setup).replayed(it)));
-    Ok((report, memory.map(|memory| Aftermath { memory, runtime })))
+    Ok((
+        report,
+        memory.map(|memory| Aftermath {
+            memory,
+            runtime,
+            touched,
+        }),
+    ))
 }
 
 fn goal(setup: &Setup, (rule, points): FaultKey) -> Goal {
@@ -165,7 +182,7 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
     Report {
         findings,
         exhaustive: searched_all
-            && setup.shape.grid_blocks() == setup.shape.grid.count()
+            && setup.shape.chosen_blocks == setup.shape.grid.count()
             && !found.counts.keys().any(|&it| found.allows(it)),
         searched_all,
         obstacle: (found.obstacle.as_ref())

@@ -27,6 +27,7 @@ mod monitor;
 mod observe;
 mod options;
 mod order;
+mod parts;
 mod ptx;
 mod report;
 mod rule;

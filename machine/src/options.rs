@@ -30,6 +30,16 @@ pub struct Options {
     pub only_blocks: Option<Blocks>,
     /// Follows the check, and can stop it.
     pub monitor: Option<Monitor>,
+    /// How many threads of the host it may use. If absent, only the caller's.
+    pub cores: Option<NonZeroU32>,
+    pub(crate) part: Option<Part>,
+}
+
+/// One of some equal stretches of the clusters that run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Part {
+    pub index: u32,
+    pub count: u32,
 }
 
 /// Which schedules to run.

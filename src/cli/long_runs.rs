@@ -55,11 +55,13 @@ impl LongRuns {
         Some(format!("after {} s, by `--time`", time.as_secs_f64()))
     }
 
-    /// Has a check show its progress, for as long as the options live.
+    /// Has a check use all cores and show its progress, for as long as the options live.
     pub fn apply(&self, options: &mut Options) {
         Self::catch_interrupts();
         let (flags, ticker) = (self.clone(), Ticker::new("Checking"));
         options.only_blocks.clone_from(&self.only_blocks);
+        let cores = std::thread::available_parallelism().ok();
+        options.cores = cores.and_then(|it| it.try_into().ok());
         options.monitor = Some(Monitor::new(move |progress| {
             ticker.show(|| describe(progress));
             (flags.reason_to_stop()).map_or(ControlFlow::Continue(()), ControlFlow::Break)

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 pub use marks::Marks;
 
-use crate::check::{Aftermath, explore};
+use crate::check::explore;
 use crate::ptx::ir::Space;
+use crate::search::Aftermath;
 use crate::setup::Setup;
 use crate::storage::{CHOSEN, Contents, HEAP, Life, Object, Storage, Variables};
 use crate::value::Byte;
@@ -218,9 +219,13 @@ impl Device {
         options: &Options,
     ) -> Result<Report, LaunchError> {
         let (module, variables) = &self.modules[id.0];
-        let setup = Setup::new(module, &self.storage, variables, launch, options)?;
-        let (report, aftermath) = explore(&setup, options)?;
-        let Some(Aftermath { memory, runtime }) = aftermath else {
+        let setup_with = |it: &Options| Setup::new(module, &self.storage, variables, launch, it);
+        let setup = setup_with(options)?;
+        let (report, aftermath) = explore(&setup, options, setup_with)?;
+        let Some(Aftermath {
+            memory, runtime, ..
+        }) = aftermath
+        else {
             return Ok(report);
         };
         let blocks = runtime.allocated.keys();

@@ -51,7 +51,7 @@ pub(super) fn report(rules: &mut Rules, loops: &Loops) {
     let unadmitted =
         (shape.clusters() - rules.world.admission.started) * shape.cluster.count() as u32;
     let awaits_others = |it: &Waiters| matches!(it.cause, Cause::Value(at) if owner(at).is_none());
-    if shape.grid_blocks() < shape.grid.count()
+    if shape.chosen_blocks < shape.grid.count()
         && let Some(waiters) = groups.iter().find(|it| awaits_others(it))
     {
         return (rules.findings).obstruct(Obstacle::BlocksLeftOut, Some(waiters.point));

@@ -23,6 +23,7 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    pub const NO_CHOICES: Self = Self { work: 0, widest: 0 };
     pub const AUTO: Self = Self {
         work: limits::AUTO_WORK,
         widest: 12,

@@ -25,7 +25,7 @@ use std::rc::Rc;
 
 pub(crate) use exhaustive::Budget;
 pub(crate) use replay::Ending;
-pub(crate) use results::Results;
+pub(crate) use results::{Aftermath, Results};
 
 use self::dependence::Contention;
 use self::polling::Rehearsals;
@@ -95,7 +95,7 @@ impl<'a> Search<'a> {
             setup,
             findings: Findings::new(&options.allow),
             observers: Observers::new(setup),
-            results: Results::new(options.outcomes),
+            results: Results::new(options),
             routes: Vec::new(),
             schedules: 0,
             until: options.monitor.clone().map_or(Until::End, Until::Stopped),
@@ -128,6 +128,11 @@ impl<'a> Search<'a> {
             _ => done < MOST && work - start < limits::SAMPLE_WORK,
         });
         false
+    }
+
+    /// Runs one schedule, and says whether that covers them all.
+    pub fn cover_without_choices(&mut self) -> bool {
+        exhaustive::explore(self, Budget::NO_CHOICES)
     }
 
     /// Takes every step in every order, and says whether it got to the end.

@@ -107,7 +107,7 @@ impl Walk {
         let has_ended = search.rules(&mut world).conclude(&returns.loops);
         search.results.note_runtime(&world.runtime, has_ended);
         if has_ended {
-            search.results.note(search.setup, world.memory.overlay);
+            search.results.note(search.setup, world.memory);
         }
         search.schedules += u64::from(steps.is_empty());
         self.file(search);

@@ -4,10 +4,19 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Route;
-use crate::limits;
 use crate::setup::Setup;
-use crate::state::{Overlay, Runtime};
+use crate::state::{Memory, Overlay, Runtime, TouchedWords};
 use crate::value::Byte;
+use crate::{Options, limits};
+
+/// What the first schedule that ran to its end has left.
+#[derive(Default)]
+pub(crate) struct Aftermath {
+    pub memory: Overlay,
+    pub runtime: Rc<Runtime>,
+    /// If the launch is a part of a grid.
+    pub touched: Vec<TouchedWords>,
+}
 
 pub(crate) struct Results {
     /// The contents of the buffer arguments, if they are wanted.
@@ -16,6 +25,8 @@ pub(crate) struct Results {
     pub difference: Option<(u64, [(u64, Route); 2])>,
     /// That of the first schedule that ran to its end, or else of the first of all.
     pub runtime: Option<Rc<Runtime>>,
+    /// The global memory that the last such schedule has touched, if that is wanted.
+    pub touched: Option<Vec<TouchedWords>>,
     has_ended: bool,
     first: Option<(Overlay, Route)>,
     /// That of the running schedule, until it is filed.
@@ -23,11 +34,12 @@ pub(crate) struct Results {
 }
 
 impl Results {
-    pub fn new(keeps_outcomes: bool) -> Self {
+    pub fn new(options: &Options) -> Self {
         Self {
-            outcomes: keeps_outcomes.then(BTreeSet::new),
+            outcomes: options.outcomes.then(BTreeSet::new),
             difference: None,
             runtime: None,
+            touched: options.part.map(|_| Vec::new()),
             has_ended: false,
             first: None,
             latest: None,
@@ -46,7 +58,11 @@ impl Results {
         }
     }
 
-    pub(super) fn note(&mut self, setup: &Setup, memory: Overlay) {
+    pub(super) fn note(&mut self, setup: &Setup, memory: Memory) {
+        if let Some(touched) = &mut self.touched {
+            *touched = memory.touched_words();
+        }
+        let memory = memory.overlay;
         let layout = &setup.layout;
         if let Some(outcomes) = &mut self.outcomes {
             let contents = layout.buffers.iter().map(|&(address, len)| {

@@ -101,7 +101,7 @@ impl Search<'_> {
         if self.rules(world).conclude(&loops) {
             self.results.note_runtime(&world.runtime, true);
             self.results
-                .note(self.setup, std::mem::take(&mut world.memory.overlay));
+                .note(self.setup, std::mem::take(&mut world.memory));
         }
     }
 
@@ -269,7 +269,7 @@ impl Search<'_> {
                 let progress = Progress {
                     schedules: self.schedules,
                     ended_blocks: u64::from(run.world.admission.ended) * shape.cluster.count(),
-                    blocks: shape.grid_blocks(),
+                    blocks: shape.chosen_blocks,
                     instructions: self.observers.instructions,
                     findings: self.findings.faults.len(),
                 };

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{LaunchError, refuse};
+use crate::options::Part;
 use crate::ptx::ir::Scope;
 use crate::{Agent, Blocks, Card, Dim3, Kernel, Launch, Options, limits};
 
@@ -22,6 +23,8 @@ pub(crate) struct Shape {
     pub block: Dim3,
     pub cluster: Dim3,
     pub explicit_cluster: bool,
+    /// The blocks that were chosen to run, here or in other parts.
+    pub chosen_blocks: u64,
     block_threads: u32,
     /// Of each block, the host's included.
     seats: Vec<Seat>,
@@ -47,7 +50,10 @@ impl Shape {
             refuse!("the kernel must be launched in clusters: give the launch a cluster's size");
         }
 
-        let mut seats = seats(grid, block, cluster, options.only_blocks.as_ref())?;
+        let chosen = chosen_clusters(grid, block, cluster, options.only_blocks.as_ref())?;
+        let Part { index, count } = options.part.unwrap_or(Part { index: 0, count: 1 });
+        let bound = |part: u32| (chosen.len() as u64 * u64::from(part) / u64::from(count)) as usize;
+        let mut seats = seats(grid, cluster, &chosen[bound(index)..bound(index + 1)]);
         let mut members = vec![0; seats.len()];
         for (block, seat) in (0..).zip(&seats) {
             members[(seat.cluster * cluster.count() as u32 + seat.rank) as usize] = block;
@@ -66,6 +72,7 @@ impl Shape {
             block,
             cluster,
             explicit_cluster: asked.is_some(),
+            chosen_blocks: chosen.len() as u64 * cluster.count(),
             block_threads: block.count() as u32,
             seats,
             members,
@@ -84,11 +91,6 @@ impl Shape {
     /// The clusters of the grid that run.
     pub fn clusters(&self) -> u32 {
         self.host.unwrap_or(self.blocks()) / self.cluster.count() as u32
-    }
-
-    /// The blocks of the grid that run.
-    pub fn grid_blocks(&self) -> u64 {
-        self.host.unwrap_or(self.blocks()).into()
     }
 
     /// About the most threads that are under way at once, unless blocks wait for each other.
@@ -207,13 +209,13 @@ fn cluster_at(grid: Dim3, cluster: Dim3, block: u32) -> u32 {
     divided(grid).flatten(divided(grid.unflatten(block)))
 }
 
-/// The blocks that run, in the order of their indices.
-fn seats(
+/// The linear indices of the clusters that are to run, in rising order.
+fn chosen_clusters(
     grid: Dim3,
     block: Dim3,
     cluster: Dim3,
     only: Option<&Blocks>,
-) -> Result<Vec<Seat>, LaunchError> {
+) -> Result<Vec<u32>, LaunchError> {
     let across = grid.zip(cluster, |blocks, size| blocks / size);
     let most = (limits::THREADS / block.count()).min(limits::BLOCKS);
     let mut clusters: Vec<u32> = match only {
@@ -237,8 +239,14 @@ fn seats(
             grid.count()
         );
     }
+    Ok(clusters)
+}
+
+/// The blocks of some clusters, in the order of their indices.
+fn seats(grid: Dim3, cluster: Dim3, clusters: &[u32]) -> Vec<Seat> {
+    let across = grid.zip(cluster, |blocks, size| blocks / size);
     let mut seats = Vec::new();
-    for (number, &index) in (0..).zip(&clusters) {
+    for (number, &index) in (0..).zip(clusters) {
         let corner = across.unflatten(index).zip(cluster, |at, size| at * size);
         seats.extend((0..cluster.count() as u32).map(|rank| Seat {
             index: grid.flatten(corner.zip(cluster.unflatten(rank), |at, within| at + within)),
@@ -247,7 +255,7 @@ fn seats(
         }));
     }
     seats.sort_unstable_by_key(|it| it.index);
-    Ok(seats)
+    seats
 }
 
 fn validate(

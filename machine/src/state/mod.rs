@@ -29,7 +29,7 @@ pub(crate) use cluster::ClusterBarrier;
 pub(crate) use context::Context;
 pub(crate) use fragments::{Fragment, HeldSums};
 pub(crate) use mbarrier::{Awaited, BadToken, MbarrierState, PartlyPassed, Token};
-pub(crate) use memory::{Accesses, Memory, Overlay, StrongLocation};
+pub(crate) use memory::{Accesses, Memory, Overlay, StrongLocation, TouchedWords};
 pub(crate) use observations::Observations;
 pub(crate) use rounds::{Rounds, Uneven};
 pub(crate) use runtime::Runtime;

@@ -55,16 +55,16 @@ impl Words<'_> {
             let message = "the kernel reads its thread's index, but each block has one thread";
             all.push(remark(Kind::LoneThread, message));
         }
-        if shape.grid_blocks() < shape.grid.count() {
+        if shape.chosen_blocks < shape.grid.count() {
             let message = format!(
                 "only {} of the {} blocks ran, so the others' faults, and races with them, are not seen",
-                shape.grid_blocks(),
+                shape.chosen_blocks,
                 shape.grid.count()
             );
             all.push(remark(Kind::BlocksLeftOut, message));
         }
         let (blocks, resident) = (
-            shape.grid_blocks(),
+            shape.chosen_blocks,
             u64::from(setup.occupancy.clusters) * shape.cluster.count(),
         );
         let card = format!(

@@ -1,10 +1,13 @@
 //! Grids that are larger than the card, choices of their blocks, and checks that are stopped.
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
 
 use txbarrier_machine::{
-    Agent, Argument, Dim3, Module, Monitor, Options, RemarkKind, Report, Residence, Rule, check,
+    Agent, Argument, Device, Dim3, Module, Monitor, Options, RemarkKind, Report, Residence, Rule,
+    check,
 };
 
 use crate::program::*;
@@ -173,4 +176,83 @@ fn a_large_launch_keeps_each_value_for_as_long_as_it_is_live() {
         &assert_value(expected),
     ];
     Program::new(256).all(&steps).is_correct();
+}
+
+/// The report and the final `out`, which must not depend on the number of cores.
+fn on_any_cores(program: &Program) -> (Report, Vec<u8>) {
+    let run = |cores| {
+        let (mut device, mut launch) = (Device::new(), program.launch.clone());
+        let module = device.load(Module::parse(&program.ptx()).unwrap()).unwrap();
+        let mut out = vec![0; 4 * (launch.grid.count() * launch.block.count()) as usize];
+        let address = (device.allocate("out", out.len() as u64, Residence::Device)).unwrap();
+        device.write(address, &out).unwrap();
+        launch.arguments = vec![Argument::Value(address.to_le_bytes().into())];
+        let mut options = Options::default();
+        options.cores = NonZeroU32::new(cores);
+        let report = device.launch(module, &launch, &options).unwrap();
+        device.read(address, &mut out).unwrap();
+        (report, out)
+    };
+    let gist = |(report, out): &(Report, Vec<u8>)| {
+        let findings = report.findings.iter().map(|it| it.message.clone());
+        let assumptions = report.assumptions.iter().map(|it| it.message.clone());
+        let sentences: Vec<_> = findings.chain(assumptions).collect();
+        (
+            sentences,
+            report.exhaustive,
+            report.schedules,
+            report.executed_lines.clone(),
+            out.clone(),
+        )
+    };
+    let alone = run(1);
+    assert_eq!(gist(&run(3)), gist(&alone));
+    alone
+}
+
+#[test]
+fn cores_change_neither_the_report_nor_the_results() {
+    // The blocks' words do not end at the ends of pages.
+    let program = || grid(31, 25).all(&["st.global.u32 [%w], %t;"]);
+    let (report, out) = on_any_cores(&program());
+    let counting: Vec<u8> = (0..31 * 25u32).flat_map(u32::to_le_bytes).collect();
+    assert!(report.exhaustive && out == counting);
+
+    let within_blocks = (program().threads(0..2, &["st.shared.u32 [s], %t;"]))
+        .threads(750..752, &["st.shared.u32 [t], %t;"]);
+    assert_eq!(on_any_cores(&within_blocks).0.findings.len(), 2);
+
+    let across_blocks = program().thread(770, &["ld.global.u32 %v, [%out+4];"]);
+    assert_eq!(rules(&on_any_cores(&across_blocks).0), [Rule::Unordered]);
+
+    let (_, out) = on_any_cores(&grid(31, 25).all(&["red.global.add.u32 [%out], 1;"]));
+    assert_eq!(out[..4], 775u32.to_le_bytes());
+
+    let waits = program()
+        .thread(0, &[&await_count(1)])
+        .thread(770, &[COUNT_IN]);
+    assert!(on_any_cores(&waits).0.exhaustive);
+}
+
+#[test]
+fn independent_blocks_run_on_several_cores() {
+    let threads = Arc::new(Mutex::new(HashSet::new()));
+    let (mut options, seen) = (Options::default(), threads.clone());
+    options.cores = NonZeroU32::new(2);
+    options.monitor = Some(Monitor::new(move |_| {
+        let mut seen = seen.lock().unwrap();
+        seen.insert(std::thread::current().id());
+        match seen.len() {
+            1 => ControlFlow::Continue(()),
+            _ => ControlFlow::Break("by the test".to_owned()),
+        }
+    }));
+    let report = grid(2, 256)
+        .all(&["LOOP: add.u64 %w, %w, 1; bra LOOP;"])
+        .check_with(&options);
+    assert_eq!(
+        report.obstacle.unwrap().message,
+        "the check was stopped by the test"
+    );
+    assert!(!report.completed && threads.lock().unwrap().len() == 2);
 }

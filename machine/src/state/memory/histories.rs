@@ -30,6 +30,13 @@ struct Words {
     bases: [ThreadId; WORDS],
 }
 
+/// Those of one page of global memory, one bit for each.
+pub(crate) struct TouchedWords {
+    pub address: u64,
+    pub accessed: u32,
+    pub written: u32,
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Histories {
     pages: PageTable<Page>,
@@ -40,6 +47,24 @@ pub(super) struct Histories {
 impl Histories {
     pub fn touched_bytes(&self) -> u64 {
         (self.pages.len() * PAGE) as u64
+    }
+
+    pub fn touched_words(&self) -> Vec<TouchedWords> {
+        let words = |(address, page): (u64, &Page)| {
+            let (mut accessed, mut written) = (0, 0);
+            for word in 0..WORDS {
+                let past = page.past(word);
+                accessed |= u32::from(past.is_some()) << word;
+                written |= u32::from(past.is_some_and(|it| it.0.has_write())) << word;
+            }
+            TouchedWords {
+                address,
+                accessed,
+                written,
+            }
+        };
+        let global = self.pages.iter().filter(|it| owner(it.0).is_none());
+        global.map(words).collect()
     }
 
     pub fn forget(&mut self, range: Range<u64>) {

@@ -108,6 +108,10 @@ impl History {
         self.0.retain(|it| it.mask != 0);
     }
 
+    pub fn has_write(&self) -> bool {
+        self.0.iter().any(|it| it.class.writes())
+    }
+
     /// Whether a copy of it costs next to nothing.
     fn is_short(&self) -> bool {
         self.0.iter().map(|it| it.runs.len()).sum::<usize>() <= 8

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+pub(crate) use histories::TouchedWords;
 pub(crate) use history::Accesses;
 pub(crate) use overlay::Overlay;
 
@@ -40,6 +41,10 @@ pub(crate) struct Memory {
 impl Memory {
     pub fn touched_bytes(&self) -> u64 {
         self.histories.touched_bytes()
+    }
+
+    pub fn touched_words(&self) -> Vec<TouchedWords> {
+        self.histories.touched_words()
     }
 
     /// Reads an aligned value of up to eight bytes.

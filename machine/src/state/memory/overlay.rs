@@ -5,6 +5,7 @@ use std::hash::Hasher as _;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::histories::TouchedWords;
 use super::pages::{PAGE, PageTable, WORD, spans, split};
 use crate::order::{Digest, Fingerprint, Hasher};
 use crate::setup::{Layout, owner};
@@ -79,6 +80,21 @@ impl Overlay {
     pub fn global_bytes(&self) -> impl Iterator<Item = (u64, &[Byte])> {
         let pages = self.pages.iter().filter(|it| owner(it.0).is_none());
         pages.map(|(address, page)| (address, &page.bytes[..]))
+    }
+
+    /// The bytes of each run of words that were written in a page.
+    pub fn written_words(&self, touched: &TouchedWords) -> impl Iterator<Item = (u64, Vec<Byte>)> {
+        let (page, mut left) = (self.pages.get(touched.address), u64::from(touched.written));
+        std::iter::from_fn(move || {
+            let first = (left != 0).then(|| left.trailing_zeros())?;
+            let end = first + (left >> first).trailing_ones();
+            left = left >> end << end;
+            let span = first as usize * WORD..end as usize * WORD;
+            Some((
+                touched.address + span.start as u64,
+                page?.bytes[span].to_vec(),
+            ))
+        })
     }
 
     pub(super) fn forget(&mut self, range: Range<u64>) {
