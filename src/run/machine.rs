@@ -34,10 +34,16 @@ pub fn explore(example: &Example, ptx: &str, mut options: Options) -> Result<Rep
 pub fn test(compiled: &Compiled) -> Run {
     let example = &compiled.example;
     let mut run = Run::passed(Vec::new());
+    let mut last: Option<(&str, Report)> = None;
     for (arch, ptx) in compiled.ptx() {
         let subject = Subject::Example { example, arch, ptx };
-        let report = match explore(example, ptx, Options::default()) {
-            Ok(report) => report,
+        // A target decides only what is refused, and the older one refuses more.
+        let report = match last.take().filter(|it| differs_in_target_alone(it.0, ptx)) {
+            Some((_, report)) => Ok(report),
+            None => explore(example, ptx, Options::default()),
+        };
+        let report = match report {
+            Ok(report) => &last.insert((ptx, report)).1,
             Err(error) => {
                 let fault = Diagnostic::new(format!("{error:#}"));
                 return Run::failed(vec![fault.label(example.directive_label("launch"))]);
@@ -46,13 +52,13 @@ pub fn test(compiled: &Compiled) -> Run {
         run.targets.push(arch);
         run.crate_lines
             .insert(arch, ptx::crate_lines(ptx, &report.executed_lines));
-        run.extent = run.extent.into_iter().chain([Extent::of(&report)]).min();
-        add_new(&mut run.assumptions, subject.assumptions(&report));
+        run.extent = run.extent.into_iter().chain([Extent::of(report)]).min();
+        add_new(&mut run.assumptions, subject.assumptions(report));
         run.unsafe_for_gpu |= report
             .findings
             .iter()
             .any(|finding| finding.kind() != Kind::Trap);
-        if let Some(unmet) = unmet_expectation(example, &subject, &report) {
+        if let Some(unmet) = unmet_expectation(example, &subject, report) {
             let skips_targets = run.targets.len() < compiled.ptx().count();
             return Run {
                 targets: run.targets,
@@ -64,6 +70,11 @@ pub fn test(compiled: &Compiled) -> Run {
         }
     }
     run
+}
+
+fn differs_in_target_alone(a: &str, b: &str) -> bool {
+    let is_code = |line: &&str| !line.starts_with(".target");
+    a.len() == b.len() && a.lines().filter(is_code).eq(b.lines().filter(is_code))
 }
 
 fn unmet_expectation(example: &Example, subject: &Subject, report: &Report) -> Option<Run> {

@@ -60,9 +60,27 @@ impl Clock {
 
     #[inline]
     pub fn covers(&self, Stamp { slot, epoch }: Stamp) -> bool {
-        let chunk =
-            (self.0.as_ref()).and_then(|it| it.groups.get(slot / CHUNK / GROUP)?.get(slot / CHUNK));
-        chunk.is_some_and(|it| it[(slot % CHUNK) as usize] >= epoch)
+        (self.chunk(slot / CHUNK)).is_some_and(|it| it[(slot % CHUNK) as usize] >= epoch)
+    }
+
+    /// One bit for each of up to 64 sorted stamps, the first lowest: whether it is covered.
+    #[inline]
+    pub fn coverage(&self, stamps: &[Stamp]) -> u64 {
+        let (mut bits, mut found) = (0, (u32::MAX, None));
+        let stamps = if self.0.is_some() { stamps } else { &[] };
+        for (index, &Stamp { slot, epoch }) in stamps.iter().enumerate() {
+            if found.0 != slot / CHUNK {
+                found = (slot / CHUNK, self.chunk(slot / CHUNK));
+            }
+            let is_covered = (found.1).is_some_and(|it| it[(slot % CHUNK) as usize] >= epoch);
+            bits |= u64::from(is_covered) << index;
+        }
+        bits
+    }
+
+    #[inline]
+    fn chunk(&self, index: u32) -> Option<&Chunk> {
+        self.0.as_ref()?.groups.get(index / GROUP)?.get(index)
     }
 
     #[inline]

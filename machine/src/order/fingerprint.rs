@@ -74,10 +74,10 @@ impl<'a> Hasher<'a> {
         }
     }
 
-    /// Hashes two bits for each operation.
-    fn codes(&mut self, code: impl Fn(Stamp) -> u64) {
-        for chunk in self.stamps.chunks(32) {
-            let word = chunk.iter().fold(0, |word, &it| word << 2 | code(it));
+    /// Hashes some bits for each operation, which `bits` gives for 64 at a time.
+    #[inline]
+    fn put_bits<const N: usize>(&mut self, bits: impl Fn(&[Stamp]) -> [u64; N]) {
+        for word in self.stamps.chunks(64).flat_map(bits) {
             self.has_matter |= word != 0;
             self.put(word);
         }
@@ -124,13 +124,18 @@ impl Digest for Hasher<'_> {
     }
 
     fn view(&mut self, view: &View, own: Option<Slot>) {
-        self.codes(|stamp| match own == Some(stamp.slot) {
-            true => 0,
-            false => view.knowledge(stamp) as u64,
+        self.put_bits(|stamps| {
+            let is_own = |bits, it: &Stamp| bits << 1 | u64::from(Some(it.slot) == own);
+            let others = !own.map_or(0, |_| stamps.iter().rev().fold(0, is_own));
+            let ordered = view.ordered.coverage(stamps);
+            let misscoped = view.misscoped.coverage(stamps) & !ordered;
+            let caused = view.caused.coverage(stamps) & !misscoped;
+            // The two bits of each operation's `Knowledge`.
+            [(ordered | misscoped) & others, (ordered | caused) & others]
         });
         self.set(view.extents.iter(), |this, (extent, clock): &(_, Clock)| {
             this.put(extent);
-            this.codes(|stamp| clock.covers(stamp).into());
+            this.put_bits(|stamps| [clock.coverage(stamps)]);
         });
     }
 

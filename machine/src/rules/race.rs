@@ -184,6 +184,20 @@ impl Judge<'_> {
     /// used, they end there, and their inits are given: one finding says all about those.
     fn avoid_barriers(&mut self, origin: &Origin, access: &Access) -> Outcome<Vec<Point>> {
         let (writes, mut inits) = (access.class.writes(), Vec::new());
+        // A tile has hundreds of ranges, and seldom a barrier between its first byte and its last.
+        if let ranges @ [first, _, ..] = &access.ranges[..] {
+            let span = (ranges.iter()).fold(first.clone(), |all, it| {
+                all.start.min(it.start)..all.end.max(it.end)
+            });
+            if self
+                .mbarriers
+                .range(span.start & !7..span.end)
+                .next()
+                .is_none()
+            {
+                return Ok(inits);
+            }
+        }
         for range in &access.ranges {
             let overlapping = self.mbarriers.range_mut(range.start & !7..range.end);
             for (&barrier, state) in overlapping.filter(|(_, it)| it.live) {
