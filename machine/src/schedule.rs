@@ -296,12 +296,13 @@ mod tests {
     }
 
     #[test]
-    fn no_two_rules_have_one_goal() {
+    fn a_rule_shares_its_goal_with_its_parent_alone() {
         let goals: BTreeSet<_> = Rule::ALL
             .iter()
             .map(|&it| Goal::new(it, [0, 0]).0)
             .collect();
-        assert_eq!(goals.len(), Rule::ALL.len());
+        let orphans = Rule::ALL.iter().filter(|it| it.parent().is_none());
+        assert_eq!(goals.len(), orphans.count());
     }
 
     #[test]

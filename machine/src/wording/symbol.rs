@@ -7,7 +7,7 @@
 ///
 /// assert_eq!(abbreviate("sum<float, 128>"), "sum<float, 128>");
 /// let tile = "cute::tuple<cute::C<128>, cute::C<128>, cute::C<64> >";
-/// let name = format!("cutlass::device_kernel<cutlass::gemm::Gemm<{tile}, {tile}> >");
+/// let name = format!("cutlass::device_kernel<cutlass::gemm::Gemm<{tile}, {tile}, {tile}> >");
 /// assert_eq!(abbreviate(&name), "cutlass::device_kernel<cutlass::gemm::Gemm<...> >");
 /// ```
 pub fn abbreviate(name: &str) -> String {

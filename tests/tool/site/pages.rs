@@ -178,7 +178,7 @@ fn check_writes_the_same_timeline_for_an_example_and_for_ptx() {
             &[
                 file,
                 "deadlock.arrivals",
-                r#"<li class="fault" data-line="10">"#,
+                r#"<li class="fault" data-line="10" "#,
                 "Barrier::setup",
             ],
         );
