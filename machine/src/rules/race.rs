@@ -111,9 +111,14 @@ impl Judge<'_> {
                         continue;
                     }
                     let rule = idioms::narrowed(setup, rule, &pair);
+                    let could_be_observed = earlier.class.writes() && pair.knowledge > Knowledge::Concurrent;
                     let is_known = |(race, _, other): &(Race, _, Record)| {
                         (race.rule, other.point) == (rule, record.point)
-                            && (earlier.class.strong.is_none() || race.address == address)
+                            // Each strong store may yet turn out to have been observed.
+                            && earlier.class.strong.is_none_or(|it| {
+                                race.address == address
+                                    && (it.is_atomic || !could_be_observed || other.thread == record.thread)
+                            })
                     };
                     if !races.iter().any(is_known) {
                         let race = Race {

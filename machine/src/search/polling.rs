@@ -89,6 +89,7 @@ pub(super) fn consider(
     let (Actor::Thread(id), Some(polled)) = (actor, polled_by(step)) else {
         return Reading::Other;
     };
+    run.note_poll(polled);
     if run.polls.threads[id as usize]
         .as_ref()
         .is_some_and(|it| it.tries_left > 0)

@@ -336,3 +336,11 @@ fn a_race_of_threads_hides_no_copy_that_outlives_its_block() {
         .thread(0, &[&bulk_store("s", 16)])
         .breaks(&[Unordered, ExitedBlock]);
 }
+
+#[test]
+fn an_unrolled_cas_that_is_never_retried_has_no_seed() {
+    let once = "ld.global.u32 %v, [g]; add.u32 %x, %v, 1; atom.global.cas.b32 %y, [g], %v, %x;";
+    let report = Program::new(2).all(&[once, once]).check();
+    let rules = rules(&report);
+    assert!(rules == [Unordered], "{rules:?}");
+}

@@ -89,3 +89,24 @@ fn part_of_a_word_synchronises_with_an_update_of_it_but_is_contested() {
     program("st.release.gpu.global.u16 [flag], 1;").is_correct();
     program("st.release.gpu.global.u64 [flag], 1;").breaks(&[MixedSizes, Unordered]);
 }
+
+#[test]
+fn each_byte_of_a_word_must_have_been_observed_by_itself() {
+    let set = |byte| format!("st.volatile.global.u8 [flag+{byte}], 1;");
+    let await_byte = |byte| {
+        until(&format!(
+            "ld.volatile.global.u8 %v, [flag+{byte}]; setp.ne.u32 %p, %v, 0;"
+        ))
+    };
+    let read_word = "ld.global.u32 %v, [flag];";
+    (Program::new(2).thread(0, &[&set(1)]))
+        .thread(1, &[&await_byte(1), read_word])
+        .is_correct();
+
+    let set_own =
+        "mov.u64 %w, flag; cvt.u64.u32 %z, %t; add.u64 %w, %w, %z; st.volatile.global.u8 [%w], 1;";
+    (Program::new(2).blocks(2).threads(0..2, &[set_own, SYNC]))
+        .thread(0, &[&set(4)])
+        .thread(2, &[&await_byte(4), &await_byte(0), read_word])
+        .breaks(&[Unordered]);
+}

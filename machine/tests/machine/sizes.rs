@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use txbarrier_machine::{
-    Agent, Argument, Device, Dim3, Module, Monitor, Options, RemarkKind, Report, Residence, Rule,
-    check,
+    Agent, Argument, Device, Dim3, Exploration, Module, Monitor, Options, RemarkKind, Report,
+    Residence, Rule, check,
 };
 
 use crate::program::*;
@@ -255,4 +255,22 @@ fn independent_blocks_run_on_several_cores() {
         "the check was stopped by the test"
     );
     assert!(!report.completed && threads.lock().unwrap().len() == 2);
+}
+
+#[test]
+fn a_warp_with_a_watchdog_is_not_kept_from_the_block_that_it_awaits() {
+    let vote = "ld.acquire.gpu.global.u32 %v, [flag]; setp.ne.u32 %p, %v, 0; vote.sync.all.pred %p, %p, -1;";
+    let watchdog = "add.u32 %i, %i, 1; setp.gt.u32 %q, %i, 10000; @%q trap;";
+    for blocks in [2, 600] {
+        let program = grid(blocks, 32).warp(0, &[&until(&[vote, watchdog].concat())]);
+        let mut options = Options::default();
+        options.exploration = Exploration::Sample {
+            seed: 0,
+            schedules: 1,
+        };
+        let report = program
+            .thread(32 * blocks - 1, &[COUNT_IN])
+            .check_with(&options);
+        assert!(report.completed && report.findings.is_empty(), "{report:?}");
+    }
 }

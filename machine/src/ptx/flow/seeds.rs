@@ -62,11 +62,13 @@ impl<'m> Seeds<'m> {
         }];
         let (mut seen, mut can_retry) = (FxHashSet::default(), false);
         while let Some(mut path) = open.pop() {
-            // The load makes a new guess.
-            if path.pc == start || !seen.insert(path.clone()) {
+            let instruction = &self.module.code[path.pc as usize];
+            // The load makes a new guess, and so does its copy in an unrolled loop.
+            let guesses_anew = path.stage == Stage::Tried
+                && matches!(&instruction.op, Op::Load(it) if self.place(path.pc, &it.address) == place);
+            if path.pc == start || guesses_anew || !seen.insert(path.clone()) {
                 continue;
             }
-            let instruction = &self.module.code[path.pc as usize];
             let effects = instruction.op.effects();
             let is_guess = |it: Reg| path.guesses.contains(&it);
             let is_used = effects.reads.iter().any(|it| is_guess(it.0))

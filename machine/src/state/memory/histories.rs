@@ -99,12 +99,12 @@ impl Histories {
         mut judge: impl FnMut(u64, Accesses),
     ) {
         let extensions = &mut *self.extensions.borrow_mut();
-        let mut extend = |(mut history, mut base): Past, mask, address| {
+        let mut extend = |(mut history, mut base): Past, mask, address: u64| {
             for earlier in history
                 .iter()
                 .flat_map(|it| it.conflicts(base, class, mask))
             {
-                judge(address, earlier);
+                judge((address & !(WORD as u64 - 1)) + earlier.first_byte, earlier);
             }
             history.take_if(|_| class.supersedes() && mask == WHOLE_WORD);
             for record in records.clone() {

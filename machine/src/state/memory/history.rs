@@ -33,6 +33,8 @@ pub(super) struct History(SmallVec<[Alike; 2]>);
 #[derive(Clone, Copy)]
 pub(crate) struct Accesses<'a> {
     pub class: Class,
+    /// The offset in the word of the first byte that they share with the new access.
+    pub first_byte: u64,
     runs: &'a Runs,
     base: ThreadId,
 }
@@ -70,6 +72,7 @@ impl History {
         };
         self.0.iter().filter(conflicts).map(move |it| Accesses {
             class: it.class,
+            first_byte: (it.mask & mask).trailing_zeros().into(),
             runs: &it.runs,
             base,
         })
