@@ -25,7 +25,7 @@ impl Bound {
     /// While others can move. A more patient loop is a watchdog, which a fair schedule never trips.
     pub const SHORT: Self = Self {
         tries: 64,
-        nanoseconds: 100_000_000,
+        nanoseconds: Time::LONG_WAIT,
         work: 1 << 16,
     };
     /// Before a deadlock is reported.

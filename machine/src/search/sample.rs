@@ -111,7 +111,10 @@ impl Policy {
         // If pollers looked after every change, a crowd on one word would take quadratic time.
         let point = run.world.context(id).point;
         let polls_again = run.polls.of(id).iter().any(|poll| poll.point == point);
-        if self.starved == Some(id) {
+        if run.world.context(id).time.has_waited_long() {
+            // Its clock now runs fast, so even a starved thread must be well ahead of it.
+            now + 1 + rank + 1024 * self.horizon
+        } else if self.starved == Some(id) {
             now + 1 + rank + 8 * self.horizon
         } else if polls_again && (threads > 8 || self.random.bool()) {
             self.last_poll = 1 + self.last_poll.max(now + 2 * self.horizon);

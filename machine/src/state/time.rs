@@ -20,6 +20,8 @@ impl Time {
     const GRAIN: u64 = 1 << 13;
     /// As on a GPU.
     const MAX_SLEEP: u64 = 1_000_000;
+    /// A more patient wait has a watchdog, which a fair schedule never trips.
+    pub const LONG_WAIT: u64 = 100_000_000;
     /// Longer than any timeout.
     pub const HOUR: u64 = 3_600_000_000_000;
 
@@ -42,6 +44,11 @@ impl Time {
 
     pub fn sleep(&mut self, nanoseconds: u64) {
         self.now = self.now.saturating_add(nanoseconds.min(Self::MAX_SLEEP));
+    }
+
+    /// Whether it has waited for longer than any timeout that may expire while others can move.
+    pub fn has_waited_long(self) -> bool {
+        self.now - self.since >= Self::LONG_WAIT
     }
 
     pub fn looks(self) -> u64 {

@@ -274,3 +274,18 @@ fn a_warp_with_a_watchdog_is_not_kept_from_the_block_that_it_awaits() {
         assert!(report.completed && report.findings.is_empty(), "{report:?}");
     }
 }
+
+#[test]
+fn no_sampled_schedule_trips_the_watchdog_of_a_warp_that_polls_together() {
+    let vote = "ld.acquire.gpu.global.u32 %v, [flag]; setp.eq.u32 %p, %v, 4; vote.sync.all.pred %p, %p, -1;";
+    let watchdog = "mov.u64 %w, %globaltimer; setp.gt.u64 %q, %w, 10000000000; @%q trap;";
+    let announce = format!("mov.u32 %x, %tid.x; setp.eq.u32 %p, %x, 0; @%p {COUNT_IN}");
+    let mut options = Options::default();
+    options.exploration = Exploration::Sample {
+        seed: 0,
+        schedules: 16,
+    };
+    let report =
+        (grid(4, 32).all(&[&announce, &until(&[vote, watchdog].concat())])).check_with(&options);
+    assert!(report.completed && report.findings.is_empty(), "{report:?}");
+}

@@ -31,6 +31,8 @@ enum Stage {
     Untried,
     /// If the thread leaves the loop now, the guess was right, and it may use it.
     Tried,
+    /// It has used it, so it must not try again.
+    Used,
     Retried,
 }
 
@@ -64,7 +66,7 @@ impl<'m> Seeds<'m> {
         while let Some(mut path) = open.pop() {
             let instruction = &self.module.code[path.pc as usize];
             // The load makes a new guess, and so does its copy in an unrolled loop.
-            let guesses_anew = path.stage == Stage::Tried
+            let guesses_anew = matches!(path.stage, Stage::Tried | Stage::Used)
                 && matches!(&instruction.op, Op::Load(it) if self.place(path.pc, &it.address) == place);
             if path.pc == start || guesses_anew || !seen.insert(path.clone()) {
                 continue;
@@ -80,13 +82,15 @@ impl<'m> Seeds<'m> {
                     let mut compared = it.compare.iter().filter_map(|it| it.register());
                     path.stage = match path.stage {
                         Stage::Untried if compared.any(is_guess) => Stage::Tried,
-                        Stage::Untried => return false,
+                        Stage::Untried | Stage::Used => return false,
                         Stage::Tried | Stage::Retried => Stage::Retried,
                     };
                     can_retry |= path.stage == Stage::Retried;
                 }
                 Op::Branch(_) if path.stage == Stage::Untried => {}
-                _ if path.stage == Stage::Tried => {}
+                Op::Branch(_) if path.stage == Stage::Tried => {}
+                _ if path.stage == Stage::Tried && is_used => path.stage = Stage::Used,
+                _ if matches!(path.stage, Stage::Tried | Stage::Used) => {}
                 _ if is_used => return false,
                 _ if path.stage == Stage::Retried => {}
                 // The guess may have chosen this path.

@@ -35,7 +35,7 @@ pub(in crate::rules) fn catch_up(
     }
 }
 
-/// Notes that a thread of a whole warp has passed the wait on a parity at which it stands.
+/// Notes that a thread has passed the wait on a parity at which it stands.
 pub(super) fn note_pass(
     setup: &Setup,
     barrier: &mut MbarrierState,
@@ -43,9 +43,6 @@ pub(super) fn note_pass(
     is_late: bool,
 ) {
     let warp = setup.shape.group_of(context.id, WARP);
-    if warp.len() < WARP as usize {
-        return;
-    }
     let (key, phase) = (
         (warp.start, context.point.pc),
         barrier.phase() - u32::from(is_late),
@@ -56,7 +53,7 @@ pub(super) fn note_pass(
         *passed = first;
     }
     passed.lanes |= 1 << setup.shape.lane_of(context.id);
-    if passed.lanes == u32::MAX {
+    if passed.lanes.count_ones() as usize == warp.len() {
         barrier.partly_passed.remove(&key);
     }
 }
