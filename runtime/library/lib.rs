@@ -16,8 +16,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use protocol::{ARGUMENTS, Message, order, receive, send};
 
 const NO_VERDICT: c_int = 2;
+const PROT_NONE: c_int = 0;
 const PROT_READ_WRITE: c_int = 0x3;
 const MAP_PRIVATE_ANONYMOUS: c_int = 0x22;
+const MAP_FIXED: c_int = 0x10;
 const MAP_FIXED_NOREPLACE: c_int = 0x10_0000;
 
 unsafe extern "C" {
@@ -25,7 +27,6 @@ unsafe extern "C" {
     fn fwrite(bytes: *const u8, size: usize, count: usize, file: *mut c_void) -> usize;
     fn fflush(file: *mut c_void) -> c_int;
     fn mmap(at: u64, len: u64, protection: c_int, flags: c_int, file: c_int, offset: i64) -> i64;
-    fn munmap(at: u64, len: u64) -> c_int;
     fn dlsym(library: *mut c_void, name: *const c_char) -> u64;
     safe fn _exit(status: c_int) -> !;
 }
@@ -133,7 +134,9 @@ unsafe fn obey(Message { words, bytes }: &Message, tool: &mut UnixStream) -> io:
                 let address = mmap(at, len, PROT_READ_WRITE, flags, -1, 0);
                 send(tool, &[address.max(0) as u64], &[])?;
             }
-            [order::UNMAP, at, len] => _ = munmap(at, len),
+            [order::RETIRE, at, len] => {
+                mmap(at, len, PROT_NONE, MAP_PRIVATE_ANONYMOUS | MAP_FIXED, -1, 0);
+            }
             [order::FIND] => {
                 let name = CString::new(&bytes[..])?;
                 send(tool, &[dlsym(std::ptr::null_mut(), name.as_ptr())], &[])?;

@@ -17,15 +17,19 @@ pub use process::{Call, Process};
 const LIBRARIES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
 
 /// Runs a command to its end. Each of its processes that calls CUDA is served on a thread of its
-/// own.
+/// own. The command is killed once `is_late` holds.
 ///
 /// # Errors
 ///
 /// If the host has no stand-in, or the command cannot be started.
-pub fn run(command: &mut Command, serve: impl Fn(Process) + Sync) -> io::Result<ExitStatus> {
+pub fn run(
+    command: &mut Command,
+    is_late: impl Fn() -> bool + Sync,
+    serve: impl Fn(Process) + Sync,
+) -> io::Result<ExitStatus> {
     match LIBRARIES {
         #[cfg(unix)]
-        [_, ..] => preloaded(command, serve),
+        [_, ..] => preloaded(command, is_late, serve),
         _ => Err(io::Error::other(
             "the stand-in runtime needs Linux with glibc, on x86-64 or AArch64",
         )),
@@ -33,7 +37,11 @@ pub fn run(command: &mut Command, serve: impl Fn(Process) + Sync) -> io::Result<
 }
 
 #[cfg(unix)]
-fn preloaded(command: &mut Command, serve: impl Fn(Process) + Sync) -> io::Result<ExitStatus> {
+fn preloaded(
+    command: &mut Command,
+    is_late: impl Fn() -> bool + Sync,
+    serve: impl Fn(Process) + Sync,
+) -> io::Result<ExitStatus> {
     use std::os::unix::fs::PermissionsExt;
     use std::os::unix::net::{UnixListener, UnixStream};
     use std::sync::atomic::{AtomicBool, Ordering};
@@ -66,7 +74,7 @@ fn preloaded(command: &mut Command, serve: impl Fn(Process) + Sync) -> io::Resul
     let has_ended = AtomicBool::new(false);
     std::thread::scope(|scope| {
         let waiter = scope.spawn(|| {
-            let status = child.wait();
+            let status = wait(&mut child, &is_late);
             has_ended.store(true, Ordering::SeqCst);
             // A last connection wakes the loop below.
             UnixStream::connect(&socket).and(status)
@@ -79,4 +87,16 @@ fn preloaded(command: &mut Command, serve: impl Fn(Process) + Sync) -> io::Resul
         drop(listener);
         waiter.join().expect("waiting does not panic")
     })
+}
+
+#[cfg(unix)]
+fn wait(child: &mut std::process::Child, is_late: impl Fn() -> bool) -> io::Result<ExitStatus> {
+    while child.try_wait()?.is_none() {
+        if is_late() {
+            child.kill()?;
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    child.wait()
 }

@@ -62,9 +62,9 @@ impl Process {
         self.ask_address(&[order::MAP, address.unwrap_or(0), len], &[])
     }
 
-    /// Unmaps pages.
-    pub fn unmap(&mut self, address: u64, len: u64) -> io::Result<()> {
-        self.tell(&[order::UNMAP, address, len], &[])
+    /// Frees pages, and keeps their addresses from being used again.
+    pub fn retire(&mut self, address: u64, len: u64) -> io::Result<()> {
+        self.tell(&[order::RETIRE, address, len], &[])
     }
 
     /// The address of the stand-in's function of this name.

@@ -29,7 +29,7 @@ pub mod order {
     /// An address or zero, and a length. The reply is the address of zeroed memory, or zero.
     pub const MAP: u64 = 3;
     /// An address and a length.
-    pub const UNMAP: u64 = 4;
+    pub const RETIRE: u64 = 4;
     /// The bytes name a CUDA function. The reply is its address, or zero.
     pub const FIND: u64 = 5;
     /// The bytes go to C's `stdout`.

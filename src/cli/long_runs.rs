@@ -46,12 +46,16 @@ impl LongRuns {
         LazyLock::force(&IS_INTERRUPTED);
     }
 
+    pub fn time_that_ran_out(&self) -> Option<Duration> {
+        self.time.filter(|&it| self.start.elapsed() >= it)
+    }
+
     /// Why no more should be checked, as in "by Ctrl-C".
     pub fn reason_to_stop(&self) -> Option<String> {
         if IS_INTERRUPTED.load(Ordering::Relaxed) {
             return Some("by Ctrl-C".to_owned());
         }
-        let time = self.time.filter(|&it| self.start.elapsed() >= it)?;
+        let time = self.time_that_ran_out()?;
         Some(format!("after {} s, by `--time`", time.as_secs_f64()))
     }
 

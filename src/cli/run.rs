@@ -69,10 +69,12 @@ impl Run {
 
         LongRuns::catch_interrupts();
         let mut command = Command::new(program);
-        let status = txbarrier_runtime::run(command.args(arguments), |it| session.serve(it))
-            .with_context(|| format!("cannot run {}", program.display()))?;
+        let is_late = || self.long_runs.time_that_ran_out().is_some();
+        let status =
+            txbarrier_runtime::run(command.args(arguments), is_late, |it| session.serve(it))
+                .with_context(|| format!("cannot run {}", program.display()))?;
         let mut report = session.report();
-        // Ctrl-C reaches the program too, and may end it between two launches.
+        // Ctrl-C and `--time` may end the program between two launches.
         if let (None, Some(reason)) = (status.code(), self.long_runs.reason_to_stop()) {
             report.give_up(stopped(&reason));
         }

@@ -39,7 +39,14 @@ impl Context<'_> {
                 return Ok(self.process.call_back(second, [first, status, third])?);
             }
             _ if name.starts_with("cuda") || name.starts_with("__cuda") => {
-                let code = returned(self.runtime_call(name, words))?;
+                let answer = self.runtime_call(name, words);
+                if let Err(Failure::Error(code)) = answer {
+                    let (error, meaning) = describe(code as u32);
+                    self.warn(Diagnostic::new(format!(
+                        "`{name}` fails with {error}: {meaning}"
+                    )));
+                }
+                let code = returned(answer)?;
                 if code != Code::Success {
                     self.thread().last_error = code;
                 }
@@ -82,7 +89,7 @@ impl Context<'_> {
             "cudaGetDriverEntryPointByVersion" => self.get_entry_point(first, second, words[4]),
             "cudaProfilerStart" | "cudaProfilerStop" => Ok(()),
             _ => match self.sticky_error {
-                Some(code) => Err(code.into()),
+                Some(code) => Err(Failure::Explained(code)),
                 None => self.context_call(name, words),
             },
         }
@@ -184,18 +191,18 @@ impl Context<'_> {
             "cudaLaunchCooperativeKernel" => self.launch_kernel(words, true),
             "cudaLaunchKernelExC" => self.launch_with_attributes(words),
 
+            "cudaMemAdvise"
+            | "cudaMemAdvise_v2"
+            | "cudaMemPrefetchAsync"
+            | "cudaMemPrefetchAsync_v2" => self.advise(words),
             // Advice on caches and placement, which changes only speed.
             "cudaCtxResetPersistingL2Cache"
             | "cudaDeviceSetCacheConfig"
             | "cudaDeviceSetSharedMemConfig"
             | "cudaFuncSetCacheConfig"
             | "cudaFuncSetSharedMemConfig"
-            | "cudaMemAdvise"
-            | "cudaMemAdvise_v2"
             | "cudaMemPoolSetAttribute"
             | "cudaMemPoolTrimTo"
-            | "cudaMemPrefetchAsync"
-            | "cudaMemPrefetchAsync_v2"
             | "cudaStreamAttachMemAsync"
             | "cudaStreamSetAttribute" => Ok(()),
             _ => Err(uncovered(name)),
@@ -223,7 +230,7 @@ impl Context<'_> {
 fn returned(answer: Answer) -> Answer<Code> {
     match answer {
         Ok(()) => Ok(Code::Success),
-        Err(Failure::Error(code)) => Ok(code),
+        Err(Failure::Error(code) | Failure::Explained(code)) => Ok(code),
         Err(failure) => Err(failure),
     }
 }

@@ -11,6 +11,8 @@ pub type Answer<T = ()> = Result<T, Failure>;
 pub enum Failure {
     /// The call returns this, and the program goes on.
     Error(Code),
+    /// The same, where the user has been told why.
+    Explained(Code),
     /// The program is stopped, since what a card would do is not known.
     NoVerdict(Box<Diagnostic>),
     /// The process has gone, or must go, and there is no more to say.
@@ -38,8 +40,10 @@ impl From<io::Error> for Failure {
 impl From<MemoryError> for Failure {
     fn from(error: MemoryError) -> Self {
         match error {
-            MemoryError::TooLarge { .. } => Code::MemoryAllocation.into(),
-            MemoryError::Reserved { .. } => Diagnostic::new(error.to_string()).into(),
+            // These are limits of the machine, where a card would succeed.
+            MemoryError::TooLarge { .. }
+            | MemoryError::NoRoom { .. }
+            | MemoryError::Reserved { .. } => Diagnostic::new(error.to_string()).into(),
             _ => Code::InvalidValue.into(),
         }
     }

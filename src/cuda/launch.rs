@@ -1,6 +1,8 @@
 //! A launch: what the driver would refuse, the run on the machine, and what the program sees of it.
 
-use txbarrier_machine::{Argument, Dim3, Exploration, Kind, Launch, LaunchFile, Options, Report};
+use txbarrier_machine::{
+    Argument, Dim3, Exploration, Kind, Launch, LaunchFile, Options, Report, Rule,
+};
 
 use super::error::{Answer, Code, Failure};
 use super::kernels::Function;
@@ -20,8 +22,8 @@ const MAX_BLOCK: Dim3 = Dim3 {
     y: 1024,
     z: 64,
 };
-/// A launch that is repeated with the same arguments, as in a timing loop, is explored this often.
-/// After that it gets one schedule each time.
+/// A launch that is repeated with the same arguments and memory, as in a timing loop, is explored
+/// this often. After that it gets one schedule each time.
 const EXPLORED_REPEATS: u32 = 2;
 
 /// What a `cudaLaunchConfig_t` asks for.
@@ -167,7 +169,7 @@ impl Context<'_> {
             self.warn(Diagnostic::new(format!(
                 "a launch of `{name}` fails with {error}: {why}"
             )));
-            return Err(code.into());
+            return Err(Failure::Explained(code));
         }
         for (index, size) in (0..).zip(kernel.parameter_sizes()) {
             let pointer = word_at(&self.get(arguments + 8 * index, 8)?, 0);
@@ -196,7 +198,7 @@ impl Context<'_> {
             return Err(stopped(&reason).into());
         }
         let (loaded, name) = (&function.loaded, function.kernel().name());
-        let options = self.options_for(launch);
+        let options = self.options_for(function, launch);
         let number = self.session.report().start_launch();
         let file = self
             .session
@@ -232,12 +234,22 @@ impl Context<'_> {
         Ok(explored)
     }
 
-    fn options_for(&mut self, launch: &Launch) -> Options {
+    fn options_for(&mut self, function: &Function, launch: &Launch) -> Options {
         let mut options = self.session.options.clone();
         self.session.watcher.watch(&mut options);
+        if options.only_blocks.is_some() && !self.repeats.is_empty() {
+            options.allow.push(Rule::Unwritten);
+            self.warn(
+                Diagnostic::new(
+                    "with `--only-blocks`, later launches lack the other blocks' results",
+                )
+                .note("so ub.unwritten is allowed in them, and what they compute may be wrong"),
+            );
+        }
+        let (module, memory) = (function.loaded.id, self.device.fingerprint());
         let repeats = self
             .repeats
-            .entry(digest([format!("{launch:?}")]))
+            .entry(digest([format!("{module:?} {memory} {launch:?}")]))
             .or_default();
         *repeats += 1;
         if *repeats > EXPLORED_REPEATS {

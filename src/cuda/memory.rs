@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use txbarrier_machine::{Allocation, Device, Residence};
+use txbarrier_machine::{Allocation, Residence};
+use txbarrier_runtime::Process;
 
 use super::card::{self, MEMORY_BYTES};
 use super::error::{Answer, Code};
@@ -33,6 +34,17 @@ struct Mirror {
     origin: Origin,
     /// What both held when they last agreed.
     agreed: Vec<u8>,
+}
+
+impl Mirror {
+    /// Frees the pages that were mapped for it. A stale pointer then reaches no later allocation.
+    fn retire(&self, address: u64, process: &mut Process) -> Answer {
+        if matches!(self.origin, Origin::Pinned | Origin::Managed) {
+            let len = self.agreed.len() as u64;
+            process.retire(address - PAGE_BYTES, len + 2 * PAGE_BYTES)?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -104,7 +116,9 @@ impl Context<'_> {
         if len == 0 {
             return Ok(());
         }
-        let address = self.process.map(None, len)?.ok_or(Code::MemoryAllocation)?;
+        // A page on each side belongs to no allocation, so that an overrun reaches no neighbour.
+        let pages = self.process.map(None, len + 2 * PAGE_BYTES)?;
+        let address = pages.ok_or(Code::MemoryAllocation)? + PAGE_BYTES;
         let origin = match residence {
             Residence::Managed => Origin::Managed,
             _ => Origin::Pinned,
@@ -189,22 +203,25 @@ impl Context<'_> {
     fn end_mirror(&mut self, address: u64, origin: Origin, otherwise: Code) -> Answer {
         let mirror = self.memory.mirrors.get(&address);
         let mirror = mirror.filter(|it| it.origin == origin).ok_or(otherwise)?;
-        if matches!(origin, Origin::Pinned | Origin::Managed) {
-            self.process.unmap(address, mirror.agreed.len() as u64)?;
-        }
+        mirror.retire(address, &mut self.process)?;
         self.memory.mirrors.remove(&address);
         Ok(self.device.free(address)?)
     }
 
     pub(super) fn release_memory(&mut self) -> Answer {
-        self.device = Device::new();
+        self.device.reset();
         self.memory.on_device.clear();
         for (address, mirror) in std::mem::take(&mut self.memory.mirrors) {
-            if matches!(mirror.origin, Origin::Pinned | Origin::Managed) {
-                self.process.unmap(address, mirror.agreed.len() as u64)?;
-            }
+            mirror.retire(address, &mut self.process)?;
         }
         Ok(())
+    }
+
+    /// A prefetch or advice changes only speed, but is not for device memory or past an end.
+    pub(super) fn advise(&self, [address, len, ..]: Words) -> Answer {
+        let within = self.device.allocation(address);
+        let fits = within.is_none_or(|it| len <= it.address + it.len - address);
+        Code::InvalidValue.unless(address != 0 && fits && !self.is_on_device(address))
     }
 
     pub(super) fn get_device_pointer(&mut self, [out, address, ..]: Words) -> Answer {
@@ -245,17 +262,30 @@ impl Context<'_> {
     /// Reads what is about to reach the host, and warns if some of it is not a result.
     pub(super) fn read_device(&self, address: u64, len: u64) -> Answer<Vec<u8>> {
         let mut bytes = vec![0; len as usize];
-        let uncomputed = self.device.read(address, &mut bytes)?.uncomputed;
-        if let (Some(first), Some(within)) = (uncomputed.first(), self.device.allocation(address)) {
-            let count: u64 = uncomputed.iter().map(|it| it.end - it.start).sum();
+        let marks = self.device.read(address, &mut bytes)?;
+        for (ranges, which, effect) in [
+            (
+                marks.uncomputed,
+                "the machine did not compute",
+                "each reads as 0xff, so the program's check of its result may fail",
+            ),
+            (
+                marks.unwritten,
+                "nothing wrote, or that come from such bytes",
+                "on a card they may hold anything, which is harmless only if the host ignores them",
+            ),
+        ] {
+            let (Some(first), Some(within)) = (ranges.first(), self.device.allocation(address))
+            else {
+                continue;
+            };
+            let count: u64 = ranges.iter().map(|it| it.end - it.start).sum();
             let (count, name) = (counted(count as usize, "byte"), within.name);
             let offset = address + first.start - within.address;
             self.warn(
-                Diagnostic::new(format!(
-                    "the host gets bytes of `{name}` that the machine did not compute"
-                ))
-                .note(format!("{count}, the first at offset {offset}"))
-                .note("each reads as 0xff, so the program's check of its result may fail"),
+                Diagnostic::new(format!("the host gets bytes of `{name}` that {which}"))
+                    .note(format!("{count}, the first at offset {offset}"))
+                    .note(effect),
             );
         }
         Ok(bytes)

@@ -81,7 +81,7 @@ struct Context<'a> {
     modules: modules::Modules,
     streams: streams::Streams,
     settings: card::Settings,
-    /// How often each launch has been made.
+    /// How often each launch has been made on the same memory.
     repeats: HashMap<String, u32>,
     /// What a kernel that trapped has left, for each later call to return.
     sticky_error: Option<Code>,

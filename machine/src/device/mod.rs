@@ -2,7 +2,10 @@
 
 mod marks;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
 
 pub use marks::Marks;
 
@@ -123,6 +126,23 @@ impl Device {
         self.storage.free(address)
     }
 
+    /// Ends every allocation and variable, so modules must be loaded again. Their addresses are
+    /// not given again.
+    pub fn reset(&mut self) {
+        self.storage.objects.free_all();
+    }
+
+    /// A hash of all live memory, by which to tell that it has changed. It is not for storing.
+    pub fn fingerprint(&self) -> u64 {
+        let live = self
+            .storage
+            .objects
+            .iter()
+            .filter(|it| it.life != Life::Freed);
+        let parts = live.map(|it| (it.start, it.len, it.contents.fingerprint()));
+        FxBuildHasher.hash_one(Vec::from_iter(parts))
+    }
+
     /// The live allocation or variable that holds an address.
     pub fn allocation(&self, address: u64) -> Option<Allocation> {
         let (object, _) = self.storage.find(address, 0).ok()?;
@@ -211,7 +231,7 @@ impl Device {
 
     /// Explores one launch as [`check`](crate::check) does. If some schedule has
     /// [completed](Report::completed), memory then holds the results of the first that did.
-    /// Otherwise it is as it was.
+    /// Otherwise it is as it was. As on a card, only a cooperative launch can synchronise its grid.
     pub fn launch(
         &mut self,
         id: ModuleId,
@@ -219,7 +239,13 @@ impl Device {
         options: &Options,
     ) -> Result<Report, LaunchError> {
         let (module, variables) = &self.modules[id.0];
-        let setup_with = |it: &Options| Setup::new(module, &self.storage, variables, launch, it);
+        let setup_with = |options: &Options| {
+            let mut setup = Setup::new(module, &self.storage, variables, launch, options)?;
+            if !launch.cooperative {
+                setup.layout.grid_workspace = 0;
+            }
+            Ok(setup)
+        };
         let setup = setup_with(options)?;
         let (report, aftermath) = explore(&setup, options, setup_with)?;
         let Some(Aftermath {

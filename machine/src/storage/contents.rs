@@ -1,11 +1,12 @@
 //! The bytes of one object. Those that nobody has written cost nothing.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::value::Byte;
+use crate::value::{Byte, Bytes};
 
 const PAGE: usize = 4096;
 
@@ -44,6 +45,13 @@ impl Contents {
     pub fn tail(&self) -> (u64, Byte) {
         let last = self.pages.keys().max();
         (last.map_or(0, |it| it + PAGE as u64), self.rest)
+    }
+
+    pub fn fingerprint(&self) -> u64 {
+        // A sum, since the pages come in no order.
+        let pages = self.pages.iter();
+        let pages = pages.map(|(at, page)| FxBuildHasher.hash_one((at, Bytes(&page[..]))));
+        pages.fold(FxBuildHasher.hash_one(self.rest), u64::wrapping_add)
     }
 
     #[inline]

@@ -152,7 +152,7 @@ impl Storage {
             let name = object.name.clone();
             return Err(MemoryError::NotFreeable { name, address });
         }
-        (object.life, object.contents) = (Life::Freed, Contents::of(Byte::UNWRITTEN));
+        object.free();
         Ok(())
     }
 }

@@ -43,6 +43,10 @@ impl Object {
         })
     }
 
+    pub fn free(&mut self) {
+        (self.life, self.contents) = (Life::Freed, Contents::of(Byte::UNWRITTEN));
+    }
+
     /// Even an empty object has an address of its own.
     pub fn end(&self) -> u64 {
         self.start + self.len.max(1)
@@ -96,6 +100,10 @@ impl Objects {
     pub fn insert(&mut self, object: Object) {
         let replaced = self.indices(&(object.start..object.end()));
         self.0.splice(replaced, [object]);
+    }
+
+    pub fn free_all(&mut self) {
+        self.0.iter_mut().for_each(Object::free);
     }
 
     /// Reads across objects. What lies between them is unwritten.

@@ -35,7 +35,7 @@ fn memory_outlives_a_launch_and_the_output_is_the_programs() {
     let ran = run_in(&scratch, "", "add print add add print").exits(0);
     assert_eq!(ran.stdout, "2\n6\n");
     ran.says("whatever its stream")
-        .says("3 launches: 2 explored exhaustively, 1 bounded\nverdict: ok\n");
+        .says("3 launches: 3 explored exhaustively\nverdict: ok\n");
     let report = report(&scratch);
     assert_eq!(report["verdict"], "ok");
     assert_eq!(report["launches"][2]["launch"]["block"][0], 2);

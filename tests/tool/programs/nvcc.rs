@@ -118,3 +118,37 @@ fn a_contested_finding_counts_if_denied_and_uncomputed_bytes_are_reported() {
     let denied = scratch.run(&["run", "--deny", "contested", "./program"]);
     denied.exits(1).says("error[race.");
 }
+
+#[test]
+#[ignore = "needs nvcc"]
+fn mistakes_of_the_host_are_reported() {
+    let scratch = build(&source("mistakes.cu"), USUAL);
+    let run = |words: &str| scratch.run(&Vec::from_iter(words.split(' ')));
+    for mistake in ["overrun", "freed", "reset"] {
+        let ran = run(&format!("run ./program {mistake}"));
+        ran.exits(1).says("error[ub.out-of-bounds]");
+    }
+    run("run --save saved ./program grid")
+        .exits(1)
+        .says("verdict: trap");
+    run("check saved/1.launch").exits(1);
+    run("run ./program huge").exits(2).says("limit is 64 GiB");
+    run("run --time 0.2 ./program sleep")
+        .exits(2)
+        .says("by `--time`");
+    run("run --only-blocks 0 ./program chain")
+        .exits(0)
+        .says("lack the other blocks' results");
+    run("run ./program unwritten")
+        .exits(0)
+        .says("`cudaMalloc #1` that nothing wrote");
+    run("run ./program repeat")
+        .exits(1)
+        .says("launch 4:")
+        .says("4 launches: 3 explored exhaustively, 1 bounded");
+    run("run ./program calls")
+        .exits(0)
+        .says("`cudaMemcpy` fails with cudaErrorInvalidValue")
+        .says("`cudaMemPrefetchAsync` fails")
+        .says("`cudaFree` fails");
+}

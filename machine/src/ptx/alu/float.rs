@@ -235,8 +235,11 @@ impl FloatOp {
             Self::Reciprocal => target.quotient(1.0, x),
             Self::Sqrt => target.root(x),
             Self::Approximate(function) => function.of(x, y()),
-            // PTX leaves open which NaN these give.
-            Self::Abs | Self::Neg if x.is_nan() => return None,
+            // PTX leaves open which NaN these give. A GPU makes a double quiet and keeps its
+            // other bits, and gives any narrower format its one NaN.
+            Self::Abs | Self::Neg if x.is_nan() && format == Float::F64 => {
+                return Some(sources[0] | 1 << 51);
+            }
             Self::Abs => x.abs(),
             Self::Neg => -x,
             Self::Min(extremum) => extremum.choose(x, y(), false),

@@ -125,6 +125,9 @@ fn conversions_round_and_saturate() {
 fn floats_have_one_nan_and_two_zeros() {
     check(&[
         ("sub.f32 r0, 0f7F800000, 0f7F800000;", 0x7fff_ffff),
+        ("abs.f32 r0, 0fFFC00001;", 0x7fff_ffff),
+        ("mov.b16 h1, 0x7e00; neg.f16 h0, h1;", 0x7fff),
+        ("neg.f64 d0, 0d7FF7FFFFFFFFFFFF;", 0x7fff_ffff_ffff_ffff),
         ("min.f32 r0, 0.0, -0.0;", 0x8000_0000),
         ("add.ftz.f32 r0, 0f00000001, 0f00000001;", 0),
         (
@@ -194,7 +197,6 @@ fn what_is_not_exact_is_unknown() {
         "cvt.rs.f16x2.f32 r0, 1.0, 1.0, r1;",
         "cvt.rs.satfinite.e4m3x4.f32 r0, {r1, r1, r1, r1}, r2;",
         "mov.b16 h1, 0x7ff7; fma.rn.oob.f16 h0, h1, h2, h2;",
-        "mov.b16 h1, 0x7e00; neg.f16 h0, h1;",
         "sqrt.rn.f64 d0, -1.0;",
         "mul.ftz.f32 r0, 0f00800000, 0f3F7FFFFF;",
         "mov.u32 r0, %smid;",
