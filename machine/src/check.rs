@@ -47,20 +47,7 @@ fn explore_on_one_core(
     setup: &Setup,
     options: &Options,
 ) -> Result<(Report, Option<Aftermath>), LaunchError> {
-    let kernels = [setup.kernel].into_iter().chain(setup.host_kernel);
-    for id in kernels {
-        if !Context::fits(
-            setup.shape.threads_at_choices(),
-            setup.register_places(id),
-            setup.module.function(id).frame_bytes as usize,
-        ) {
-            refuse!(
-                "the registers and stacks of {} threads need more than the machine's limit of {} MiB",
-                setup.shape.threads_at_choices(),
-                limits::STACK_BYTES >> 20
-            );
-        }
-    }
+    ensure_stacks_fit(setup)?;
     let (mut search, mut replayed) = (Search::new(setup, options), None);
     let is_complete = match &options.exploration {
         _ if options.part.is_some() => search.cover_without_choices(),
@@ -94,7 +81,25 @@ fn explore_on_one_core(
     ))
 }
 
-fn goal(setup: &Setup, (rule, points): FaultKey) -> Goal {
+pub(crate) fn ensure_stacks_fit(setup: &Setup) -> Result<(), LaunchError> {
+    let kernels = [setup.kernel].into_iter().chain(setup.host_kernel);
+    for id in kernels {
+        if !Context::fits(
+            setup.shape.threads_at_choices(),
+            setup.register_places(id),
+            setup.module.function(id).frame_bytes as usize,
+        ) {
+            refuse!(
+                "the registers and stacks of {} threads need more than the machine's limit of {} MiB",
+                setup.shape.threads_at_choices(),
+                limits::STACK_BYTES >> 20
+            );
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn goal(setup: &Setup, (rule, points): FaultKey) -> Goal {
     Goal::new(rule, points.map(|it| setup.line(it)))
 }
 

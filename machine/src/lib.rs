@@ -36,6 +36,7 @@ mod schedule;
 mod search;
 mod setup;
 mod state;
+mod stepping;
 mod storage;
 mod tensor_map;
 mod timeline;
@@ -58,6 +59,7 @@ pub use report::{
 pub use rule::{Kind, Rule, UnknownRule};
 pub use schedule::{ParseScheduleError, Schedule};
 pub use setup::{LaunchError, Occupancy, occupancy};
+pub use stepping::{Choice, Party, Position, step_through};
 pub use storage::MemoryError;
 pub use tensor_map::{Fill, Interleave, Swizzle, TensorElement, TensorMapError, TiledMap};
 pub use timeline::{Timeline, TimelineStep};

@@ -4,6 +4,7 @@
 //! where the search's gate says that the order is a choice. `dependence` finds out where it must
 //! be, and `polling` folds the turns of a loop that only waits. `reference` uses none of that.
 
+mod by_hand;
 mod dependence;
 mod drift;
 mod execution;
@@ -23,6 +24,7 @@ mod timeouts;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+pub(crate) use by_hand::ByHand;
 pub(crate) use exhaustive::Budget;
 pub(crate) use replay::Ending;
 pub(crate) use results::{Aftermath, Results};
@@ -40,6 +42,7 @@ use crate::{Monitor, Options, limits};
 #[derive(Clone, Debug)]
 enum Gate {
     None,
+    All,
     /// Those on an object on which order has been seen to matter.
     Contended(Rc<Contention>),
     /// All that are more than weak accesses.

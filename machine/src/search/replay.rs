@@ -16,12 +16,32 @@ pub(crate) enum Ending {
 }
 
 /// What has happened in a schedule that is being written down.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Transcript {
     /// Each step with its line.
     pub steps: Vec<(Move, u32)>,
     /// The lines on which an actor has stood at a choice, whether or not it was picked.
     pub choices: BTreeSet<u32>,
+}
+
+impl Transcript {
+    pub fn plan(self, every_line: bool, is_endless: bool) -> Plan {
+        let Self {
+            steps,
+            choices: mut lines,
+        } = self;
+        lines.extend(steps.iter().map(|it| it.1).filter(|_| every_line));
+        let moves = steps
+            .iter()
+            .filter(|it| lines.contains(&it.1))
+            .map(|it| it.0)
+            .collect();
+        Plan::Moves {
+            lines,
+            moves,
+            is_endless,
+        }
+    }
 }
 
 impl Search<'_> {
@@ -57,7 +77,12 @@ impl Search<'_> {
             }
             self.make(run, chosen);
         }
-        // A schedule stops at its finding. What follows is taken as it comes.
+        // A schedule stops at its finding.
+        self.run_to_end(run, is_endless)
+    }
+
+    /// Takes the remaining steps as they come, and judges the schedule.
+    pub(super) fn run_to_end(&mut self, run: &mut Execution, is_endless: bool) -> Ending {
         let transcript = self.transcript.take();
         self.gate = Gate::None;
         let is_cycle = is_endless && spin::look_for_cycle(self, run, spin::Among::Livelock);
@@ -95,20 +120,6 @@ impl Search<'_> {
         if every_line || matches!(route, Route::Choices(_, moves, _) if !moves.is_empty()) {
             self.replay(route);
         }
-        let Transcript {
-            steps,
-            choices: mut lines,
-        } = self.transcript.unwrap_or_default();
-        lines.extend(steps.iter().map(|it| it.1).filter(|_| every_line));
-        let moves = steps
-            .iter()
-            .filter(|it| lines.contains(&it.1))
-            .map(|it| it.0)
-            .collect();
-        Plan::Moves {
-            lines,
-            moves,
-            is_endless,
-        }
+        (self.transcript.unwrap_or_default()).plan(every_line, is_endless)
     }
 }

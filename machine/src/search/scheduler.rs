@@ -222,6 +222,7 @@ impl Search<'_> {
         let mut touches = step.touches.iter();
         match &self.gate {
             Gate::None => false,
+            Gate::All => true,
             Gate::Lines(lines) => lines.contains(&self.line(run, actor)),
             _ if matches!(step.touches[..], [Touch::ActiveLanes]) => has_company(),
             Gate::Synchronizing => touches.any(dependence::synchronizes),

@@ -47,7 +47,7 @@ impl Words<'_> {
         }
     }
 
-    fn step(self, step: &Step) -> Event {
+    pub fn step(self, step: &Step) -> Event {
         let (kind, action) = self.action(step);
         Event {
             agent: step.crowd.first,
@@ -60,7 +60,7 @@ impl Words<'_> {
         }
     }
 
-    fn counts(self, counts: BarrierCounts) -> BarrierState {
+    pub fn counts(self, counts: BarrierCounts) -> BarrierState {
         BarrierState {
             name: self.barrier(counts.id).replace('`', ""),
             is_mbarrier: matches!(counts.id, BarrierId::Mbarrier(_)),

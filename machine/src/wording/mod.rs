@@ -9,6 +9,7 @@ mod lanes;
 mod names;
 mod race;
 mod remark;
+mod stance;
 mod symbol;
 
 pub(crate) use names::Names;
