@@ -7,25 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use same_file::Handle;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-
-/// Reads UTF-8 text, without a byte-order mark and with LF line ends.
-pub fn read_text(path: &Path) -> Result<String> {
-    let (bytes, name) = (fs_err::read(path)?, path.display());
-    let line_after = |start: &[u8]| start.split(|&byte| byte == b'\n').count();
-    let text = match str::from_utf8(&bytes) {
-        Ok(text) => text.trim_start_matches('\u{feff}').trim_end_matches('\0'),
-        Err(error) => {
-            let line = line_after(&bytes[..error.valid_up_to()]);
-            bail!("{name}:{line} is not UTF-8: save the file as UTF-8")
-        }
-    };
-    // ASCII that was saved as UTF-16 is valid UTF-8, and would read as text with nothing in it.
-    if let Some((start, _)) = text.split_once('\0') {
-        let line = line_after(start.as_bytes());
-        bail!("{name}:{line} has a zero byte, as UTF-16 does: save the file as UTF-8");
-    }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
-}
+pub use txbarrier_report::files::read_text;
 
 /// Refuses an output that would replace its own input.
 pub fn ensure_distinct(input: &Path, output: &Path) -> Result<()> {

@@ -26,7 +26,6 @@ mod lint;
 #[doc(hidden)]
 pub mod parsers;
 mod progress;
-mod ptx_file;
 mod read;
 mod report;
 mod run;

@@ -11,9 +11,8 @@ use super::results::{Figure, Row};
 use super::suite::{Case, Contender, DriverCall, Fixture, Method, Program};
 use super::{ARCH, Programs};
 use crate::compile::KERNEL;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Emit};
 use crate::example::Shape;
-use crate::run::explain::Subject;
 use crate::run::gpu::{Ending, Gpu, Step, Trial};
 
 /// One more than a multiple of four, so that each quartile is a sample.
@@ -170,11 +169,7 @@ impl<'a> Session<'a> {
                     (&case.fixture, &contender.program)
                 {
                     let example = &self.programs.ours(form)?.compiled()?.example;
-                    let subject = Subject::Example {
-                        example,
-                        arch: ARCH,
-                        ptx: &self.programs.ours(form)?.ptx,
-                    };
+                    let subject = example.subject(ARCH, &self.programs.ours(form)?.ptx);
                     subject.assertion(&assertion).emit();
                 }
                 "failed its check".to_owned()

@@ -12,7 +12,7 @@ use super::peers::Peers;
 use super::suite::{Case, Form, Suite};
 use super::{ARCH, OURS, PEERS, SUITE};
 use crate::compile::{Build, Compiled, Compiler, RUSTC_VERSION};
-use crate::diagnostic::Location;
+use crate::diagnostic::{Emit, Location};
 use crate::example::{Example, Source};
 use crate::files::{parse_versioned, read_text, write_atomically};
 use crate::read::Book;

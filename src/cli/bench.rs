@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::options::{BookFolder, Cccl, Deadline};
 use crate::bench::{self, Case, Programs, Results, Session, Suite, report};
 use crate::console::outln;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Emit};
 use crate::files::{read_text, write_atomically};
 use crate::progress;
 use crate::report::Exit;

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::options::{CrateFolder, read_example};
 use crate::compile;
+use crate::diagnostic::Emit;
 use crate::example::Arch;
 use crate::files::{ensure_distinct, write_atomically};
 use crate::report::Exit;

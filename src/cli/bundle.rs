@@ -8,6 +8,7 @@ use super::lint::report_faults;
 use super::options::{BookFolder, Cccl};
 use crate::bench::{self, Programs};
 use crate::compile::{Compiler, NO_NVCC};
+use crate::diagnostic::Emit;
 use crate::progress;
 use crate::report::{Exit, counted};
 use crate::run::{bundle, static_checks};

@@ -1,48 +1,33 @@
 //! `txbarrier check`.
 
-mod launch_file;
+use std::path::PathBuf;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use txbarrier_machine::{Exploration, Module, Options};
+use anyhow::{Context, Result, bail, ensure};
+use txbarrier_machine::{Exploration, Kind, Options};
+use txbarrier_report::check::Symptom;
+use txbarrier_report::input::{Format, Input, KernelFlags, Memory, ensure_fits};
+use txbarrier_report::timeline::Figures;
 
 use super::long_runs::LongRuns;
 use super::options::{BaselineFlags, CrateFolder, Deadline, Findings, MachineFlags, read_example};
 use crate::compile::{Build, Compiled, KERNEL};
 use crate::console::outln;
-use crate::diagnostic::{Diagnostic, Label, Location};
-use crate::example::{Arch, ArgumentSpec, Example, Expectation, Shape};
+use crate::diagnostic::{Diagnostic, Emit};
+use crate::example::{Arch, Example, Expectation};
 use crate::files::{ensure_distinct, read_text, write_atomically};
-use crate::ptx_file;
 use crate::report::{CheckReport, Exit, Launched, Verdict};
 use crate::run::explain::Subject;
-use crate::run::gpu::{Gpu, Job};
+use crate::run::gpu::{self, Ending, Gpu, Job};
 use crate::run::machine;
-use crate::site::timeline::Standalone;
-
-/// A larger file is refused before it is read.
-const MAX_FILE_BYTES: u64 = 256 << 20;
-/// The same for a launch file, which holds memory too.
-const MAX_LAUNCH_FILE_BYTES: u64 = 4 << 30;
+use crate::site::timeline::standalone;
 
 /// Look for hangs, races and undefined behaviour in one kernel
 #[derive(clap::Args)]
 pub struct Check {
     /// A .rs example, a .launch file, or a .ptx file from any compiler or from `cuobjdump -ptx`
     file: PathBuf,
-    /// A unique part of the kernel's name; not needed if there is one kernel
-    #[arg(long, value_name = "NAME")]
-    kernel: Option<String>,
-    /// Which module of the file, from 1, if several hold the kernel
-    #[arg(long, value_name = "N")]
-    module: Option<usize>,
     #[command(flatten)]
-    shape: Shape,
-    /// One for each parameter, in order: a number such as u32:V, i8:V or f64:V, bytes:HEX,
-    /// buffer:BYTES, file:PATH or tensormap:ELEMENT_BYTES:DIMS:BOX[:SWIZZLE]
-    #[arg(long = "arg", value_name = "ARG")]
-    arguments: Vec<ArgumentSpec>,
+    flags: KernelFlags,
     #[command(flatten)]
     machine: MachineFlags,
     #[command(flatten)]
@@ -105,20 +90,9 @@ impl Check {
             self.on == Where::Machine || !self.long_runs.is_given(),
             "`--only-blocks` and `--time` are for the machine: a run on a GPU has `--deadline`"
         );
-        let file = self.file.display();
-        let extension = self
-            .file
-            .extension()
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        let most = match extension == "launch" {
-            true => MAX_LAUNCH_FILE_BYTES,
-            false => MAX_FILE_BYTES,
-        };
-        let size = fs_err::metadata(&self.file)?.len();
-        ensure!(size <= most, "{file} is larger than {} MiB", most >> 20);
+        ensure_fits(&self.file, fs_err::metadata(&self.file)?.len())?;
         ensure!(
-            extension == "launch" || self.memory_out.is_none(),
+            self.is_launch_file() || self.memory_out.is_none(),
             "`--memory-out` is for a .launch file"
         );
         let outputs = [&self.html, &self.baseline.write_baseline, &self.memory_out];
@@ -126,89 +100,84 @@ impl Check {
             ensure_distinct(&self.file, path)?;
         }
         let mut baseline = self.baseline.open()?;
-        let mut page = Standalone::default();
-        let (mut report, must_be_exhaustive) = match extension.to_str() {
-            Some("rs") => (self.check_example(&mut page)?, self.exhaustive),
-            Some("cu") if read_text(&self.file)?.contains("//@") => {
-                (self.check_example(&mut page)?, self.exhaustive)
-            }
-            Some("ptx") => (self.check_ptx(&mut page)?, self.exhaustive),
-            Some("launch") => self.check_launch_file(&mut page)?,
-            _ => bail!(
-                "{file} is neither a .rs nor a .ptx file, nor a .launch file; `nvcc -ptx -lineinfo` makes PTX"
-            ),
+        let mut figures = Figures::default();
+        let (mut report, must_be_exhaustive) = match self.is_example()? {
+            true => (self.check_example(&mut figures)?, self.exhaustive),
+            false => self.check_compiled(&mut figures)?,
         };
-        report.accept(&mut baseline);
+        report.accept(|finding| baseline.accepts(finding));
         if let Some(Findings::Contested) = self.warn {
             report.warn_of_contested();
         }
-        report.emit_diagnostics();
+        report.diagnostics().iter().for_each(Diagnostic::emit);
         // Nothing ran, and an empty list would replace a good one.
         if report.verdict() != Verdict::CompileFail {
             baseline.save()?;
         }
         if let Some(path) = &self.html {
-            write_atomically(path, page.html(&self.file, &report.terms()))?;
+            write_atomically(path, standalone(&figures, &self.file, &report.terms()))?;
         }
-        let exit = report.exit(must_be_exhaustive);
-        if exit == Exit::NoVerdict && report.verdict() == Verdict::Ok {
-            Diagnostic::new("no verdict: there are too many schedules to explore them all")
-                .help("make the shape smaller, or leave out `--exhaustive`")
-                .emit();
+        if let Some(shortfall) = report.shortfall(must_be_exhaustive) {
+            shortfall.emit();
         }
         if self.json {
             outln!("{}", report.json());
         } else {
-            report.print_summary();
+            let (summary, verdict) = (report.summary(), report.verdict());
+            outln!("{summary}verdict: \x1b[1m{verdict}\x1b[0m");
         }
-        Ok(exit)
+        Ok(report.exit(must_be_exhaustive))
     }
 
-    fn check_ptx(&self, page: &mut Standalone) -> Result<CheckReport> {
-        let text = ptx_file::module(&read_text(&self.file)?, self.module, self.kernel.as_deref())
-            .with_context(|| self.file.display().to_string())?;
-        let module = parse_ptx(&self.file, &text)?;
-        let kernel = module.kernel(self.kernel.as_deref())?;
-        let shape = self.shape.or(Shape {
-            block: kernel.required_block(),
-            cluster: kernel.required_cluster(),
-            ..Shape::default()
-        });
-        let parameters = self.arguments.iter().zip(kernel.parameter_kinds());
-        (parameters.enumerate())
-            .filter_map(|(index, (argument, kind))| argument.mismatch(index, kind))
-            .for_each(|warning| warning.warn());
-        let arguments = self
-            .arguments
-            .iter()
-            .map(|argument| argument.value.clone())
-            .collect();
-        let launch = shape.launch(Some(kernel.symbol()), arguments);
+    fn is_launch_file(&self) -> bool {
+        matches!(Format::of(&self.file), Ok(Format::Launch))
+    }
 
-        let subject = Subject::Ptx {
-            path: &self.file,
-            text: &text,
-        };
-        let mut report = CheckReport::new(Launched::new(kernel.name(), shape, &self.arguments));
-        if let Some(gpu) = self.gpu()? {
+    fn is_example(&self) -> Result<bool> {
+        let suffix = self
+            .file
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        Ok(suffix == "rs" || suffix == "cu" && read_text(&self.file)?.contains("//@"))
+    }
+
+    /// Says too whether the search had to be exhaustive.
+    fn check_compiled(&self, figures: &mut Figures) -> Result<(CheckReport, bool)> {
+        ensure!(
+            self.on == Where::Machine || !self.is_launch_file(),
+            "a launch file runs on the machine only: its addresses and tensor maps are not a GPU's"
+        );
+        let mut input = Input::read(&self.file, &self.flags)?;
+        input.warnings.iter().for_each(Diagnostic::emit);
+        if let (Some(gpu), Memory::Arguments(launch)) = (self.gpu()?, &input.memory) {
+            let kernel = input.module.kernel(launch.kernel.as_deref())?;
             let job = Job {
-                ptx: text.clone(),
-                launch,
+                ptx: input.ptx.clone(),
+                launch: launch.clone(),
                 parameter_sizes: kernel.parameter_sizes().collect(),
                 host: None,
                 read_back: false,
             };
-            report.add_gpu_run(&gpu, &subject, &gpu.run(&job)?);
-        } else {
-            let options = self.options(self.replay.as_deref())?;
-            let explored = txbarrier_machine::check(&module, &launch, &options)?;
-            report.add_exploration(&subject, &explored);
-            page.add(&subject, &explored);
+            let mut report = input.empty_report();
+            run_on_gpu(&gpu, &job, &input.subject(), &mut report)?;
+            return Ok((report, false));
         }
-        Ok(report)
+        let mut options = input.complete(self.options(self.replay.as_deref())?);
+        if let Some(arch) = self.arch.filter(|_| self.is_launch_file()) {
+            options.card = arch.to_string().parse()?;
+        }
+        let report = input.explore(&options, figures)?;
+        if let (Some(path), Memory::File(loaded, _)) = (&self.memory_out, &input.memory) {
+            write_atomically(path, loaded.memory_json())?;
+        }
+        Ok((
+            report,
+            matches!(options.exploration, Exploration::Exhaustive),
+        ))
     }
 
-    fn check_example(&self, page: &mut Standalone) -> Result<CheckReport> {
+    fn check_example(&self, figures: &mut Figures) -> Result<CheckReport> {
         let (example, schedule) = self.example()?;
         let gpu = self.gpu()?;
         let compiled = self.crate_folder.compiler()?.compile(&example)?;
@@ -229,20 +198,16 @@ impl Check {
             bail!(refusal);
         }
         for (arch, ptx) in targets {
-            let subject = Subject::Example {
-                example: &example,
-                arch,
-                ptx,
-            };
+            let subject = example.subject(arch, ptx);
             match &gpu {
                 Some(gpu) if refusal(gpu, arch).is_some() => {}
                 Some(gpu) => {
-                    report.add_gpu_run(gpu, &subject, &gpu.run(&Job::for_example(&example, ptx))?)
+                    run_on_gpu(gpu, &Job::for_example(&example, ptx), &subject, &mut report)?
                 }
                 None => {
                     let explored = machine::explore(&example, ptx, self.options(schedule)?)?;
                     report.add_exploration(&subject, &explored);
-                    page.add(&subject, &explored);
+                    figures.add(&subject, &explored);
                 }
             }
         }
@@ -251,21 +216,21 @@ impl Check {
 
     /// The example with the flags in place of its directives, and the schedule to replay.
     fn example(&self) -> Result<(Example, Option<&str>)> {
-        let named = self.kernel.as_deref().unwrap_or(KERNEL);
+        let named = self.flags.kernel.as_deref().unwrap_or(KERNEL);
         ensure!(
             KERNEL.contains(named),
             "there is no kernel `{named}`: an example has only `{KERNEL}`"
         );
-        ensure!(self.module.is_none(), "`--module` is for a .ptx file");
+        ensure!(self.flags.module.is_none(), "`--module` is for a .ptx file");
         let mut example = read_example(&self.file)?;
         let directives = &mut example.directives;
         if let (Where::Gpu, Expectation::Fault(kind, _)) = (self.on, &directives.expect) {
             bail!("a program whose verdict is `{kind}` runs on the machine only");
         }
-        directives.launch = self.shape.or(directives.launch);
-        directives.explore = self.shape.or(directives.explore);
-        if !self.arguments.is_empty() {
-            directives.arguments.clone_from(&self.arguments);
+        directives.launch = self.flags.shape.or(directives.launch);
+        directives.explore = self.flags.shape.or(directives.explore);
+        if !self.flags.arguments.is_empty() {
+            directives.arguments.clone_from(&self.flags.arguments);
         }
         let (mut arch, mut schedule) = (self.arch, None);
         if let Some(replay) = &self.replay {
@@ -302,12 +267,16 @@ impl Check {
     }
 }
 
-fn parse_ptx(path: &Path, text: &str) -> Result<Module> {
-    Module::parse(text).map_err(|error| {
-        let label = Label::in_file(Location::new(path, error.line), text);
-        Diagnostic::new(&error.message).label(label).emit();
-        anyhow!("{}:{error}", path.display())
-    })
+fn run_on_gpu(gpu: &Gpu, job: &Job, subject: &Subject, report: &mut CheckReport) -> Result<()> {
+    let ending = gpu.run(job)?;
+    let symptom = gpu::failure(gpu, subject, &ending).map(|diagnostic| match ending {
+        Ending::Refused(_) => Symptom::Refusal(diagnostic),
+        Ending::Hung => Symptom::Fault(Kind::Deadlock, diagnostic),
+        Ending::Faulted(_) => Symptom::Fault(Kind::Undefined, diagnostic),
+        _ => Symptom::Fault(Kind::Trap, diagnostic),
+    });
+    report.add_gpu_run(subject, &gpu.card().name, symptom);
+    Ok(())
 }
 
 fn compile_errors(compiled: &Compiled) -> Option<Vec<Diagnostic>> {

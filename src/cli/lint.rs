@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::options::BookFolder;
 use crate::console::{errln, outln};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Emit};
 use crate::read::Book;
 use crate::report::{Exit, counted};
 

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
-use txbarrier_machine::{Blocks, Monitor, Options, Progress};
+use txbarrier_machine::{Blocks, Monitor, Options};
+use txbarrier_report::describe_progress;
 
 use crate::progress::Ticker;
 
@@ -67,19 +68,8 @@ impl LongRuns {
         let cores = std::thread::available_parallelism().ok();
         options.cores = cores.and_then(|it| it.try_into().ok());
         options.monitor = Some(Monitor::new(move |progress| {
-            ticker.show(|| describe(progress));
+            ticker.show(|| describe_progress(progress));
             (flags.reason_to_stop()).map_or(ControlFlow::Continue(()), ControlFlow::Break)
         }));
     }
-}
-
-fn describe(progress: Progress) -> String {
-    format!(
-        "schedule {}: {} of {} blocks ended, {} million instructions, {} found",
-        progress.schedules + 1,
-        progress.ended_blocks,
-        progress.blocks,
-        progress.instructions / 1_000_000,
-        progress.findings
-    )
 }

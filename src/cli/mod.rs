@@ -21,7 +21,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::console::{self, outln};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Emit};
 use crate::report::Exit;
 use crate::run::gpu::worker;
 
@@ -92,9 +92,8 @@ pub fn main() -> ExitCode {
         .map_or_else(test_and_build_site, Command::run);
     let result = result.and_then(|exit| console::ensure_written().map(|()| exit));
     let exit = result.unwrap_or_else(|error| {
-        let message = format!("{error:#}");
-        Diagnostic::new(&message).emit();
-        print_json_error(&message);
+        Diagnostic::of_error(&error).for_each(|it| it.emit());
+        print_json_error(&format!("{error:#}"));
         Exit::NoVerdict
     });
     exit.into()

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use txbarrier_machine::{Options, Rule};
+use txbarrier_machine::Options;
+use txbarrier_report::input::Allowed;
 
 use crate::compile::Compiler;
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::{Diagnostic, Emit, Location};
 use crate::example::{Example, Language, Source};
 use crate::files::read_text;
 use crate::implementation::Implementation;
@@ -62,23 +63,6 @@ impl MachineFlags {
         options.sms = self.sms;
         options.source_reader = Some(source_line);
         options
-    }
-}
-
-/// The rules that one `--allow` names.
-#[derive(Clone, Debug)]
-struct Allowed(Vec<Rule>);
-
-impl std::str::FromStr for Allowed {
-    type Err = txbarrier_machine::UnknownRule;
-
-    fn from_str(id: &str) -> Result<Self, Self::Err> {
-        Ok(Self(match id {
-            "contested" => (Rule::ALL.iter().copied())
-                .filter(|it| it.is_contested())
-                .collect(),
-            _ => vec![id.parse()?],
-        }))
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::lint::report_faults;
 use super::options::BookFolder;
 use crate::console::{errln, outln};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Emit};
 use crate::report::{Exit, counted};
 use crate::site::standard::Quotations;
 use crate::site::{self, folder};

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::options::{BookFolder, Deadline};
 use crate::compile::{Compiled, Compiler};
 use crate::console::outln;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Emit};
 use crate::example::Language;
 use crate::files::{ensure_distinct, write_atomically};
 use crate::read::Book;

@@ -61,6 +61,7 @@ impl CompileError {
                 .collect(),
             notes: self.notes.clone(),
             helps: self.helps.clone(),
+            is_warning: false,
         };
         if self.is_outside(source) {
             diagnostic.labels = vec![source.label(1)];

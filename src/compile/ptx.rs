@@ -5,15 +5,13 @@ use std::fmt::Write;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use txbarrier_report::example::frames;
 
 use super::{EXAMPLE_FILE, KERNEL};
 use crate::diagnostic::Location;
 
 /// Part of every cache key: change it when [`tidy`] changes.
 pub(super) const TIDY_REVISION: &str = "1";
-
-/// A file and a line.
-type Frame<'a> = (&'a str, u32);
 
 /// Removes what ptxas rejects and readers do not need, and makes each `.loc` name the example's
 /// own line. A comment on the `.loc` keeps the lines of the crate that were inlined there.
@@ -63,14 +61,6 @@ fn loc(example_line: u32, comment: &str) -> String {
     loc + "\n"
 }
 
-/// The frames in a comment such as `a.rs:4:37 @[ b.rs:9:57 ]`, innermost first.
-fn frames(comment: &str) -> impl Iterator<Item = Frame<'_>> {
-    comment.split_whitespace().filter_map(|word| {
-        let mut parts = word.split(':');
-        Some((parts.next()?, parts.next()?.parse().ok()?))
-    })
-}
-
 /// Tidied PTX whose kernel starts with at most this many registers in each thread.
 pub(super) fn with_max_registers(ptx: &str, count: u8) -> String {
     let entry = ptx.find(&format!(".entry {KERNEL}("));
@@ -118,16 +108,6 @@ pub fn crate_lines(ptx: &str, ptx_lines: &BTreeSet<u32>) -> BTreeSet<Location> {
     frames
         .filter_map(|(file, line)| Some(Location::new(file.strip_prefix("kernels/src/")?, line)))
         .collect()
-}
-
-/// The lines of the crate that were inlined at a line of tidied PTX, innermost first.
-pub fn inlined_at(ptx: &str, ptx_line: u32) -> impl Iterator<Item = Location> {
-    let lines = ptx.lines().take(ptx_line as usize);
-    let loc = lines.filter(|line| line.starts_with("\t.loc ")).last();
-    let comment = loc
-        .and_then(|loc| loc.split_once("//"))
-        .map_or("", |it| it.1);
-    frames(comment).map(|(file, line)| Location::new(file, line))
 }
 
 /// The same code gives the same text here wherever it was compiled: generated symbols, which hold

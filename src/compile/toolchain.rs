@@ -58,6 +58,23 @@ impl Toolchain {
     }
 }
 
+/// The pinned cargo, ready for `-Zbuild-std`.
+pub fn cargo_with_std_source(cache: &Cache) -> Result<Command> {
+    let home = find().with_context(|| {
+        format!("building WebAssembly needs Rust {VERSION}: `rustup toolchain install {VERSION}`")
+    })?;
+    let mut cargo = cargo(&home);
+    // cargo has no other way to be told of a source that rustup did not install.
+    cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", library_source(&home, cache)?);
+    Ok(cargo)
+}
+
+fn cargo(home: &Path) -> Command {
+    let mut cargo = unstable(home, "cargo");
+    cargo.env("RUSTC", home.join("bin/rustc"));
+    cargo
+}
+
 fn unstable(home: &Path, program: &str) -> Command {
     let mut command = Command::new(home.join("bin").join(program));
     command.env("RUSTC_BOOTSTRAP", "1");
@@ -70,10 +87,8 @@ fn build_core(home: &Path, cache: &Cache, sysroot: &Path) -> Result<()> {
         "Building",
         "`core` for nvptx, once; this takes about half a minute",
     );
-    let mut cargo = unstable(home, "cargo");
-    cargo.env("RUSTC", home.join("bin/rustc"));
     SysrootBuilder::new(sysroot, TARGET)
-        .cargo(cargo)
+        .cargo(cargo(home))
         .sysroot_config(SysrootConfig::NoStd)
         // Code for the oldest target links into kernels for the newer ones.
         .rustflag(format!("-Ctarget-cpu={}", Arch::Sm75))

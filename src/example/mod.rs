@@ -1,56 +1,14 @@
 //! An example: a whole device program, with directives that say how to run it and what to expect.
 
-mod argument;
 mod directives;
 mod expectation;
-mod language;
-mod shape;
-mod target;
 
-use serde::{Deserialize, Serialize};
-
-pub use argument::ArgumentSpec;
 pub use directives::Directives;
 pub use expectation::Expectation;
-pub use language::Language;
-pub use shape::Shape;
-pub use target::Arch;
+pub use txbarrier_report::example::{Arch, ArgumentSpec, Language, Shape, Source};
+use txbarrier_report::explain::Subject;
 
-use crate::diagnostic::{Diagnostic, Label, Location, line_of};
-
-/// A program's text, and where it stands.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Source {
-    /// The line before its first: the opening fence in a chapter, and 0 in a file of its own.
-    pub location: Location,
-    pub text: String,
-    #[serde(default)]
-    pub language: Language,
-}
-
-impl Source {
-    pub fn rust(location: Location, text: String) -> Self {
-        Self {
-            location,
-            text,
-            language: Language::Rust,
-        }
-    }
-
-    pub fn line_count(&self) -> u32 {
-        self.text.lines().count() as u32
-    }
-
-    /// Points at a line counted from the program's start, or at the nearest one that it has.
-    pub fn label(&self, line: u32) -> Label {
-        let line = line.min(self.line_count()).max(1);
-        Label {
-            location: Location::new(&self.location.file, self.location.line + line),
-            source: line_of(&self.text, line),
-            remark: String::new(),
-        }
-    }
-}
+use crate::diagnostic::{Diagnostic, Label, Location};
 
 /// A program whose directives are well formed.
 #[derive(Clone, Debug)]
@@ -69,6 +27,12 @@ impl Example {
 
     pub fn location(&self) -> &Location {
         &self.source.location
+    }
+
+    /// Its PTX for one target, as a report speaks of it.
+    pub fn subject<'a>(&'a self, arch: Arch, ptx: &'a str) -> Subject<'a> {
+        let example = &self.source;
+        Subject::Example { example, arch, ptx }
     }
 
     pub fn language(&self) -> Language {

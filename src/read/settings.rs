@@ -28,6 +28,8 @@ pub struct Settings {
     pub released_rules: Option<PathBuf>,
     /// A file of the documents that rules cite. With it, every rule must say for whom it holds.
     pub sources: Option<PathBuf>,
+    /// The folder of the crate that puts the machine in the site's pages, as WebAssembly.
+    pub wasm: Option<PathBuf>,
     /// For each retired rule id, the one that took its place.
     pub redirects: BTreeMap<String, String>,
 }
@@ -39,7 +41,7 @@ const MDBOOK_KEYS: [&str; 5] = ["command", "before", "after", "renderers", "opti
 const CHECKS: [&str; 2] = ["coverage", "released-rules"];
 
 /// The other settings, whose names other tables may use too.
-const COMMON_NAMES: [&str; 5] = ["crate", "edition", "record", "redirects", "sources"];
+const COMMON_NAMES: [&str; 6] = ["crate", "edition", "record", "redirects", "sources", "wasm"];
 
 /// The folder of the chapters, and the settings.
 pub fn load(root: &Path, faults: &mut Vec<Diagnostic>) -> Result<(PathBuf, Settings)> {

@@ -5,19 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use txbarrier_report::check::Identity;
 
 use crate::files::{parse_versioned, read_text, write_atomically};
-use crate::run::explain::Anchor;
 
 const FORMAT: u32 = 1;
-
-/// What a finding is known by: no thread, address or schedule, which the launch would change.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Identity {
-    pub rule: String,
-    pub sites: BTreeSet<Anchor>,
-}
 
 #[derive(Serialize, Deserialize)]
 struct File {
@@ -46,7 +38,7 @@ impl Baseline {
         })
     }
 
-    pub(super) fn accepts(&mut self, finding: &Identity) -> bool {
+    pub fn accepts(&mut self, finding: &Identity) -> bool {
         if self.output.is_some() {
             self.accepted.insert(finding.clone());
         }

@@ -6,12 +6,11 @@ use std::process::ExitStatus;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use txbarrier_report::check::Found;
 
-use super::found::Found;
-use super::suite::diagnostic_json;
 use super::{Baseline, CheckReport, Exit, Verdict, counted};
 use crate::console::errln;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Emit, diagnostic_json};
 use crate::run::Extent;
 use crate::run::explain::add_new;
 
@@ -62,7 +61,7 @@ impl RunReport {
 
     /// Shows at once the findings that no earlier launch had.
     pub fn add_launch(&mut self, number: usize, mut report: CheckReport, file: Option<&Path>) {
-        report.accept(&mut self.baseline);
+        report.accept(|finding| self.baseline.accepts(finding));
         if !self.denies_contested {
             report.warn_of_contested();
         }
@@ -77,7 +76,7 @@ impl RunReport {
         report.forget(&self.shown);
         if let Some(launched) = report.faulty_launch() {
             errln!("\x1b[1mlaunch {number}:\x1b[0m {}", launched.brief());
-            report.emit_diagnostics();
+            report.diagnostics().iter().for_each(Diagnostic::emit);
             let help = match file {
                 Some(file) => format!(
                     "`txbarrier check {}` repeats launch {number}",
@@ -111,8 +110,9 @@ impl RunReport {
 
     /// Shows a warning, unless one with its message has been shown.
     pub fn warn(&mut self, warning: Diagnostic) {
+        let warning = warning.warning();
         if self.warnings.iter().all(|it| it.message != warning.message) {
-            warning.warn();
+            warning.emit();
             self.warnings.push(warning);
         }
     }
@@ -179,17 +179,12 @@ impl RunReport {
     }
 
     pub fn json(&self, status: ExitStatus) -> Value {
-        let warning_json = |warning: &Diagnostic| {
-            let mut json = diagnostic_json(warning);
-            json["rendered"] = json!(warning.as_warning());
-            json
-        };
         json!({
             "verdict": self.verdict().to_string(),
             "launches": self.launches.values().map(|it| it.json.clone()).collect::<Value>(),
             "assumptions": [IN_ORDER],
             "errors": self.errors.iter().map(diagnostic_json).collect::<Value>(),
-            "warnings": self.warnings.iter().map(warning_json).collect::<Value>(),
+            "warnings": self.warnings.iter().map(diagnostic_json).collect::<Value>(),
             "status": (!self.was_stopped).then(|| shell_status(status)),
         })
     }

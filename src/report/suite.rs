@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Exit, counted};
 use crate::console::outln;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Emit, diagnostic_json};
 use crate::run::gpu::Card;
 use crate::run::{Extent, Outcome, Run, Status};
 
@@ -135,16 +135,5 @@ fn outcome_json(outcome: &Outcome) -> Value {
         "gpu_targets": outcome.gpu.targets,
         "gpu_skip": outcome.gpu.reason,
         "faults": outcome.diagnostics().map(diagnostic_json).collect::<Value>(),
-    })
-}
-
-pub fn diagnostic_json(diagnostic: &Diagnostic) -> Value {
-    let location = diagnostic.location();
-    json!({
-        "file": location.map(|at| at.file.to_string_lossy()),
-        "line": location.map(|at| at.line),
-        "code": diagnostic.code,
-        "message": diagnostic.message,
-        "rendered": diagnostic.to_string(),
     })
 }

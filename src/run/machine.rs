@@ -36,7 +36,7 @@ pub fn test(compiled: &Compiled) -> Run {
     let mut run = Run::passed(Vec::new());
     let mut last: Option<(&str, Report)> = None;
     for (arch, ptx) in compiled.ptx() {
-        let subject = Subject::Example { example, arch, ptx };
+        let subject = example.subject(arch, ptx);
         // A target decides only what is refused, and the older one refuses more.
         let report = match last.take().filter(|it| differs_in_target_alone(it.0, ptx)) {
             Some((_, report)) => Ok(report),

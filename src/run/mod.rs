@@ -1,8 +1,6 @@
 //! Runs compiled examples on the machine and on a GPU, and judges what they do.
 
 pub mod bundle;
-pub mod explain;
-mod extent;
 pub mod gpu;
 pub mod machine;
 mod outcome;
@@ -12,9 +10,9 @@ pub mod static_checks;
 
 use anyhow::Result;
 
-pub use extent::Extent;
 pub use outcome::{Outcome, Run, Status};
 pub use selection::Selection;
+pub use txbarrier_report::{Extent, explain};
 
 use self::gpu::Gpu;
 use crate::compile::{Compiled, NO_NVCC};

@@ -12,6 +12,7 @@ pub fn style() -> String {
         include_str!("assets/book.css"),
         EXAMPLES,
         TIMELINES,
+        include_str!("assets/machine.css"),
         include_str!("assets/print.css"),
     ]
     .concat()
@@ -28,6 +29,9 @@ pub fn script(site: &serde_json::Value) -> String {
         include_str!("assets/scrolling.js"),
         include_str!("assets/search.js"),
         TIMELINE_SCRIPT,
+        include_str!("assets/machine.js"),
+        include_str!("assets/checker.js"),
+        include_str!("assets/scheduler.js"),
     ];
     // It may stand in a `script` element, which `</script>` in a string would end.
     let site = site.to_string().replace('<', r"\u003c");

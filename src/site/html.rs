@@ -1,28 +1,12 @@
 //! Text and addresses, made safe for HTML that stands inside Markdown.
 
-use std::fmt::{self, Write};
 use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+pub use txbarrier_report::html::{Text, joined};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-/// Shows any value as text, in an element or a quoted attribute.
-pub struct Text<T>(pub T);
-
-impl<T: fmt::Display> fmt::Display for Text<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = html_escape::encode_double_quoted_attribute(&self.0.to_string()).into_owned();
-        // A blank line would end Markdown's HTML block, and mdBook expands `{{#..}}` anywhere.
-        text.replace("{{", "{&#123;")
-            .chars()
-            .try_for_each(|c| match c {
-                '\n' | '\r' => write!(f, "&#{};", u32::from(c)),
-                _ => f.write_char(c),
-            })
-    }
-}
 
 /// The way from a page up to the site's root: nothing, `../`, `../../` and so on.
 pub fn to_root(page: &Path) -> String {
@@ -34,11 +18,6 @@ pub fn href(page: &Path, file: &Path) -> String {
     let encode =
         |part: &std::ffi::OsStr| utf8_percent_encode(&part.to_string_lossy(), RESERVED).to_string();
     to_root(page) + &Vec::from_iter(file.iter().map(encode)).join("/")
-}
-
-/// The items, with `separator` between them.
-pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
 }
 
 /// One line of Markdown as HTML, with any HTML in it kept as text.

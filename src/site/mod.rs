@@ -24,6 +24,7 @@ pub mod serve;
 pub mod standard;
 pub mod timeline;
 mod volumes;
+mod wasm;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -53,6 +54,7 @@ pub fn build(
     let with_api = !attachments.is_empty();
     let exhibits = index::exhibits(book, examination);
     attachments.extend(exhibits.iter().flat_map(page::ptx_files));
+    attachments.extend(wasm::files(book, &exhibits)?);
     let index = Index::new(book, examination, quotations, &attachments);
     let mut files = render::render(&index, with_api)?;
     files.extend(attachments);

@@ -13,7 +13,9 @@ use super::examine::Examination;
 use super::html::to_root;
 use super::index::{Index, page_of};
 use super::page::{self, Inserts};
-use super::{API, Files, MATRIX, PRINT, assets, in_site, matrix, names, print, private, volumes};
+use super::{
+    API, Files, MATRIX, PRINT, assets, in_site, matrix, names, print, private, volumes, wasm,
+};
 use crate::files::read_text;
 use crate::read::Book;
 
@@ -124,7 +126,12 @@ fn rewrite(index: &Index, pages: &mut Pages) -> Result<Inserts> {
 
 fn script(index: &Index, edition: &Edition) -> String {
     let names = names::rules_by_name(index);
-    assets::script(&serde_json::json!({ "edition": edition.name, "names": names }))
+    let has_machine = (index.attachment(Path::new(""), Path::new(wasm::MODULE))).is_some();
+    assets::script(&serde_json::json!({
+        "edition": edition.name,
+        "hasMachine": has_machine,
+        "names": names,
+    }))
 }
 
 fn finish(path: &Path, html: &str, edition: &Edition) -> String {

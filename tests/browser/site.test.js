@@ -8,10 +8,12 @@ import test from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build, folderWith, open, repository, site, tool } from "./support.js";
 // They run in this process, so that the site is built once.
+import "./checker.js";
 import "./finding.js";
 import "./languages.js";
 import "./layout.js";
 import "./normative.js";
+import "./scheduler.js";
 import "./timeline.js";
 
 const pages = readdirSync(new URL(site)).filter((name) => /(?<!toc|404|print)\.html$/.test(name));

@@ -42,7 +42,7 @@ pub fn test(gpu: &Gpu, compiled: &Compiled) -> Run {
             continue;
         }
         run.targets.push(arch);
-        let subject = Subject::Example { example, arch, ptx };
+        let subject = example.subject(arch, ptx);
         let fault = match gpu.run(&Job::for_example(example, ptx)) {
             Ok(ending) => unmet_expectation(gpu, example, &subject, &ending),
             Err(error) => Some(Diagnostic::new(format!("{error:#}"))),

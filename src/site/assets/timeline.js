@@ -143,9 +143,12 @@
     go(Number(timeline.dataset.opening));
   }
 
-  document.addEventListener("DOMContentLoaded", () => {
-    for (const timeline of document.querySelectorAll(".timeline")) {
-      if (timeline instanceof HTMLElement) animate(timeline);
-    }
-  });
+  // The second event says that a script has added some.
+  for (const type of ["DOMContentLoaded", "timelines"]) {
+    document.addEventListener(type, () => {
+      for (const timeline of document.querySelectorAll(".timeline")) {
+        if (timeline instanceof HTMLElement) animate(timeline);
+      }
+    });
+  }
 })();

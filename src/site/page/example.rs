@@ -8,7 +8,7 @@ use crate::compile::ptx;
 use crate::example::{Arch, Expectation, Language};
 use crate::site::html::{Text, joined};
 use crate::site::index::Exhibit;
-use crate::site::{evidence, timeline};
+use crate::site::{evidence, timeline, wasm};
 
 /// An example, and its translation if it has one. The site's script makes tabs of the two.
 pub fn html(page: &Page, exhibits: &[&Exhibit], inserts: &mut Inserts) -> String {
@@ -26,7 +26,7 @@ fn figure(page: &Page, exhibit: &Exhibit, inserts: &mut Inserts) -> String {
     let states = format!(r#"<p class="states">{}</p>"#, states.join(" "));
     let faults = examined.verdict.faults.iter();
     let faults = faults.map(|fault| format!(r#"<pre class="failure">{}</pre>"#, Text(fault)));
-    let folds = timeline_fold(exhibit) + &ptx_fold(page, exhibit);
+    let folds = timeline_fold(exhibit) + &scheduler_fold(page, exhibit) + &ptx_fold(page, exhibit);
     let (id, temper, tag) = (exhibit.id(), exhibit.temper(), exhibit.language().tag());
     // The names that highlight.js knows.
     let class = match exhibit.language() {
@@ -90,7 +90,23 @@ fn timeline_fold(exhibit: &Exhibit) -> String {
         ""
     };
     let view = timeline::html(timeline);
-    format!(r#"<details class="fold"{open}><summary>Timeline</summary>{view}</details>"#)
+    let id = exhibit.id();
+    format!(
+        r#"<details class="fold"{open} name="{id}"><summary>Timeline</summary>{view}</details>"#
+    )
+}
+
+/// The script fills it. It shares its name with the timeline's, so that only one is open.
+fn scheduler_fold(page: &Page, exhibit: &Exhibit) -> String {
+    let launch = page
+        .index
+        .attachment(&page.path, &wasm::launch_path(exhibit));
+    launch.map_or_else(String::new, |_| {
+        format!(
+            r#"<details class="fold scheduler" name="{}" hidden><summary>Be the scheduler</summary></details>"#,
+            exhibit.id()
+        )
+    })
 }
 
 /// The example's own code for its newest target, and links to each target's whole module.

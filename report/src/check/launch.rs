@@ -7,6 +7,7 @@ use txbarrier_machine::{Dim3, Launch, abbreviate};
 
 use crate::example::{ArgumentSpec, Shape};
 
+#[derive(Clone)]
 pub struct Launched {
     kernel: String,
     launch: Launch,

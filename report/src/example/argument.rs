@@ -5,6 +5,7 @@ use std::str::FromStr;
 use txbarrier_machine::{Argument, ParameterKind, Residence, Swizzle, TensorMap};
 
 use crate::diagnostic::Diagnostic;
+use crate::files;
 
 const FORMS: &str = "TYPE:V with a TYPE from u8 to u64, from i8 to i64, f32 or f64; or bytes:HEX, \
                      buffer:BYTES, mapped:BYTES, managed:BYTES, file:PATH, \
@@ -44,6 +45,7 @@ impl ArgumentSpec {
             Diagnostic::new(format!(
                 "`{text}` is {given}, but the PTX declares parameter {index} (from 0) as {declared}"
             ))
+            .warning()
             .note("the kernel receives the bits unchanged, and so another number")
             .help(format!(
                 "write `{form}{bits}:V`, or `bytes:{}` if those bits are meant",
@@ -100,7 +102,7 @@ fn parse(form: &str, value: &str) -> Result<Argument, String> {
         "mapped" => zeroed(Residence::Mapped),
         "managed" => zeroed(Residence::Managed),
         "file" => {
-            let contents = fs_err::read(value).map_err(|error| error.to_string())?;
+            let contents = files::read(value.as_ref()).map_err(|error| error.to_string())?;
             let len = contents.len() as u64;
             Ok(Argument::Buffer {
                 len,

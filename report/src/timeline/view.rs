@@ -4,7 +4,7 @@
 use txbarrier_machine::EventKind;
 
 use super::{Counts, Fault, Step, Timeline};
-use crate::site::html::{Text, joined};
+use crate::html::{Text, joined};
 
 pub fn html(timeline: &Timeline) -> String {
     let lanes = (0..timeline.lanes.len()).map(|lane| lane_row(timeline, lane));

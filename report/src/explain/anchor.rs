@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use txbarrier_machine::Place;
 
 use super::Subject;
-use super::sources::{file_name, source_text};
+use super::sources::source_text;
+use crate::files::file_name;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -36,7 +37,7 @@ impl Subject<'_> {
         let (file, line) = (file_name(&path).to_owned(), location.line);
         let found = match self {
             Self::Example { example, .. } => {
-                find(&example.source.text, line - example.location().line, words)
+                find(&example.text, line - example.location.line, words)
             }
             Self::Ptx { text, .. } if place.sources.is_empty() => {
                 let (text, occurrence) = find(text, line, instruction).unwrap_or_default();

@@ -2,13 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use txbarrier_machine::{Finding, Kind, Place, Rule};
 
-use super::baseline::Identity;
-use super::suite::diagnostic_json;
-use crate::diagnostic::{Diagnostic, Location};
-use crate::run::explain::{Subject, sentence};
+use crate::diagnostic::{Diagnostic, Location, diagnostic_json};
+use crate::explain::{Anchor, Subject, sentence};
+
+/// What a finding is known by: no thread, address or schedule, which the launch would change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Identity {
+    pub rule: String,
+    pub sites: BTreeSet<Anchor>,
+}
 
 pub struct Found {
     pub kind: Kind,
@@ -113,7 +120,7 @@ impl Found {
     pub fn json(&self, counts: bool) -> Value {
         let mut json = diagnostic_json(&self.diagnostic);
         if self.is_warning {
-            json["rendered"] = json!(self.diagnostic.as_warning());
+            json["rendered"] = json!(self.diagnostic.clone().warning().to_string());
         }
         json["kind"] = json!(self.kind);
         json["contested"] = json!(self.is_contested);

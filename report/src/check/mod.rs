@@ -1,19 +1,22 @@
 //! The result of `txbarrier check`.
 
+mod exit;
+mod found;
+mod launch;
+
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::{Value, json};
 use txbarrier_machine::{Kind, RemarkKind, Report, Rule};
 
-use super::found::Found;
-use super::suite::diagnostic_json;
-use super::{Baseline, Exit, Launched, counted};
-use crate::console::outln;
-use crate::diagnostic::Diagnostic;
-use crate::run::Extent;
-use crate::run::explain::{Family, Subject, add_new, folded};
-use crate::run::gpu::{self, Ending, Gpu};
+pub use exit::Exit;
+pub use found::{Found, Identity};
+pub use launch::{Launched, abbreviated};
+
+use crate::diagnostic::{Diagnostic, diagnostic_json};
+use crate::explain::{Family, Subject, add_new, folded};
+use crate::{Extent, counted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -53,6 +56,12 @@ pub struct CheckReport {
     uncomputed: BTreeSet<String>,
     /// What the kernel printed, in the first run that printed anything.
     output: String,
+}
+
+/// What went wrong on a GPU.
+pub enum Symptom {
+    Refusal(Diagnostic),
+    Fault(Kind, Diagnostic),
 }
 
 /// What one run covered.
@@ -135,33 +144,30 @@ impl CheckReport {
     }
 
     /// Adds one run on a GPU, which shows a symptom at most: no schedule, and no rule but a trap's.
-    pub fn add_gpu_run(&mut self, gpu: &Gpu, subject: &Subject, ending: &Ending) {
+    pub fn add_gpu_run(&mut self, subject: &Subject, card: &str, symptom: Option<Symptom>) {
         let target = match subject {
             Subject::Example { arch, .. } => format!("{arch}: "),
             Subject::Ptx { .. } => String::new(),
         };
-        let words = format!("{target}one run on {}", gpu.card().name);
+        let words = format!("{target}one run on {card}");
         self.coverage.push(Coverage {
             extent: Extent::Bounded,
             if_excused: words.clone(),
             words,
         });
-        let Some(diagnostic) = gpu::failure(gpu, subject, ending) else {
-            return;
-        };
-        let kind = match ending {
-            Ending::Refused(_) => return self.obstacles.push(diagnostic),
-            Ending::Hung => Kind::Deadlock,
-            Ending::Faulted(_) => Kind::Undefined,
-            _ => Kind::Trap,
-        };
-        self.findings
-            .push(Found::on_gpu(kind, diagnostic, self.findings.len()));
+        match symptom {
+            Some(Symptom::Refusal(diagnostic)) => self.obstacles.push(diagnostic),
+            Some(Symptom::Fault(kind, diagnostic)) => {
+                let family = self.findings.len();
+                self.findings.push(Found::on_gpu(kind, diagnostic, family));
+            }
+            None => {}
+        }
     }
 
     /// Sets aside the findings that a baseline accepts.
-    pub fn accept(&mut self, baseline: &mut Baseline) {
-        let is_accepted = |found: &mut Found| found.identity.iter().any(|it| baseline.accepts(it));
+    pub fn accept(&mut self, mut accepts: impl FnMut(&Identity) -> bool) {
+        let is_accepted = |found: &mut Found| found.identity.iter().any(&mut accepts);
         let accepted = self.findings.extract_if(.., is_accepted);
         self.accepted.extend(accepted);
         if !self.accepted.is_empty() {
@@ -218,7 +224,7 @@ impl CheckReport {
         all.into()
     }
 
-    pub(super) fn extent(&self) -> Option<Extent> {
+    pub fn extent(&self) -> Option<Extent> {
         self.coverage.iter().map(|run| run.extent).min()
     }
 
@@ -231,18 +237,28 @@ impl CheckReport {
         }
     }
 
+    /// Why there is no verdict, if only the demand for a proof stands in its way.
+    pub fn shortfall(&self, must_be_exhaustive: bool) -> Option<Diagnostic> {
+        let is_short =
+            self.exit(must_be_exhaustive) == Exit::NoVerdict && self.verdict() == Verdict::Ok;
+        is_short.then(|| {
+            Diagnostic::new("no verdict: there are too many schedules to explore them all")
+                .help("make the shape smaller, or leave out `--exhaustive`")
+        })
+    }
+
     /// Drops the findings that another launch has shown.
-    pub(super) fn forget(&mut self, shown: &[Found]) {
+    pub fn forget(&mut self, shown: &[Found]) {
         (self.findings).retain(|found| !shown.iter().any(|it| it.is_repeated_by(found)));
     }
 
     /// The launch, if there is anything to show about it.
-    pub(super) fn faulty_launch(&self) -> Option<&Launched> {
+    pub fn faulty_launch(&self) -> Option<&Launched> {
         let is_clean = self.findings.is_empty() && self.obstacles.is_empty();
         self.launched.as_ref().filter(|_| !is_clean)
     }
 
-    pub(super) fn into_findings(self) -> Vec<Found> {
+    pub fn into_findings(self) -> Vec<Found> {
         self.findings
     }
 
@@ -259,30 +275,34 @@ impl CheckReport {
 
     fn rendered(&self) -> String {
         let [found, warnings] = self.folded();
-        let found = found.iter().map(Diagnostic::to_string);
-        let all = found.chain(warnings.iter().map(Diagnostic::as_warning));
-        all.map(|text| text + "\n\n").collect()
+        let all = found
+            .into_iter()
+            .chain(warnings.into_iter().map(Diagnostic::warning));
+        all.map(|it| format!("{it}\n\n")).collect()
     }
 
-    pub fn emit_diagnostics(&self) {
+    /// The errors, and then the warnings.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let [found, warnings] = self.folded();
-        self.compile_errors
-            .iter()
-            .chain(&found)
-            .chain(self.obstacles.first())
-            .for_each(Diagnostic::emit);
-        warnings.iter().for_each(Diagnostic::warn);
+        let mut all = [self.compile_errors.clone(), found].concat();
+        all.extend(self.obstacles.first().cloned());
+        all.extend(warnings.into_iter().map(Diagnostic::warning));
         if self.has_lone_thread
             && self
                 .launched
                 .as_ref()
                 .is_some_and(|it| it.has_default_block)
         {
-            Diagnostic::new("the kernel reads its thread's index, but each block had one thread")
+            all.push(
+                Diagnostic::new(
+                    "the kernel reads its thread's index, but each block had one thread",
+                )
                 .note("that is the default, and it hides every fault between a block's threads")
                 .help("give the real size with `--block N`, or `--block 1` if one is meant")
-                .warn();
+                .warning(),
+            );
         }
+        all
     }
 
     /// What ran, what the verdict rests on, and the notes, one to a line.
@@ -291,7 +311,7 @@ impl CheckReport {
         launch.chain(self.remarks()).collect()
     }
 
-    pub(super) fn remarks(&self) -> Vec<String> {
+    pub fn remarks(&self) -> Vec<String> {
         let assumptions = self.assumptions.iter().map(|it| format!("assumes: {it}"));
         let notes = self.notes.iter().map(|note| {
             let replays =
@@ -305,7 +325,7 @@ impl CheckReport {
     }
 
     /// The lines that lead up to the verdict.
-    fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let mut lines = Vec::from_iter(self.output.lines().map(|it| format!("printed: {it}")));
         lines.extend(self.terms());
         lines.extend(self.coverage.iter().map(|run| run.words.clone()));
@@ -314,14 +334,6 @@ impl CheckReport {
             lines.push(format!("left uncomputed: {opcodes}"));
         }
         lines.into_iter().map(|line| line + "\n").collect()
-    }
-
-    pub fn print_summary(&self) {
-        outln!(
-            "{}verdict: \x1b[1m{}\x1b[0m",
-            self.summary(),
-            self.verdict()
-        );
     }
 
     pub fn json(&self) -> Value {

@@ -18,11 +18,10 @@ pub use fold::{Family, folded};
 pub use sources::{source_line, source_text};
 pub use trace::sentence;
 
-use self::sources::file_name;
-use super::Extent;
-use crate::compile::ptx;
+use crate::Extent;
 use crate::diagnostic::{Diagnostic, Label, Location};
-use crate::example::{Arch, Example};
+use crate::example::{Arch, Source, inlined_at};
+use crate::files::file_name;
 
 /// The most clues that the text of a finding shows.
 const CLUES: usize = 2;
@@ -31,7 +30,7 @@ const CLUES: usize = 2;
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     Example {
-        example: &'a Example,
+        example: &'a Source,
         arch: Arch,
         ptx: &'a str,
     },
@@ -53,7 +52,7 @@ impl Subject<'_> {
         };
         match (*self, source) {
             (_, Some(source)) => self.source_label(source),
-            (Self::Example { example, .. }, None) => example.source.label(1),
+            (Self::Example { example, .. }, None) => example.label(1),
             (Self::Ptx { path, text }, None) => {
                 Label::in_file(Location::new(path, place.ptx_line), text)
             }
@@ -64,7 +63,7 @@ impl Subject<'_> {
     pub fn stack(&self, place: &Place) -> Vec<Location> {
         let sources = place.sources.iter();
         match self {
-            Self::Example { ptx, .. } => ptx::inlined_at(ptx, place.ptx_line)
+            Self::Example { ptx, .. } => inlined_at(ptx, place.ptx_line)
                 .chain(sources.map(|source| self.source_label(source).location))
                 .collect(),
             Self::Ptx { .. } => sources.map(|it| Location::new(&it.file, it.line)).collect(),
@@ -72,16 +71,15 @@ impl Subject<'_> {
     }
 
     fn is_example_file(&self, source: &SourceLine) -> bool {
-        matches!(self, Self::Example { example, .. } if source.file == example.language().example_file())
+        matches!(self, Self::Example { example, .. } if source.file == example.language.example_file())
     }
 
     fn source_label(&self, source: &SourceLine) -> Label {
         match self {
             Self::Example { example, .. } if self.is_example_file(source) => {
-                example.source.label(source.line)
+                example.label(source.line)
             }
             Self::Example { example, .. } => example
-                .source
                 .label(1)
                 .remark(format!("in {}:{}", source.file, source.line)),
             Self::Ptx { .. } => {
@@ -198,7 +196,7 @@ impl Subject<'_> {
         let mut diagnostic = Diagnostic::new(format!("no verdict: {}", obstacle.message));
         diagnostic.labels.extend(match (&obstacle.place, self) {
             (Some(place), _) => Some(self.label(place)),
-            (None, Self::Example { example, .. }) => Some(example.source.label(1)),
+            (None, Self::Example { example, .. }) => Some(example.label(1)),
             (None, Self::Ptx { .. }) => None,
         });
         diagnostic

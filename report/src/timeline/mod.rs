@@ -1,21 +1,18 @@
 //! The machine's timelines, with the lines of source that their steps stand on.
 
-mod standalone;
+mod figures;
 mod view;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use txbarrier_machine::{EventKind, Exploration, Finding, Options, Place, TimelineStep};
+use txbarrier_machine::{EventKind, Finding, Place, TimelineStep};
 
-pub use standalone::Standalone;
-pub use view::{finding_html, html};
+pub use figures::Figures;
+pub use view::{finding_html, html, with_code};
 
-use crate::compile::Compiled;
 use crate::diagnostic::{Label, line_of};
-use crate::example::Expectation;
-use crate::run::explain::{Subject, short};
-use crate::run::machine;
+use crate::explain::{Subject, short};
 
 /// The most barriers whose counts get rows.
 const COUNTED_BARRIERS: usize = 3;
@@ -77,37 +74,17 @@ pub struct Fault {
     notes: Vec<String>,
 }
 
-/// For an example's newest target: the schedule that shows its expected fault, or else any one.
-pub fn of_example(compiled: &Compiled) -> Option<Timeline> {
-    let example = &compiled.example;
-    let (arch, ptx) = compiled.ptx().next_back()?;
-    let expect = &example.directives.expect;
-    let mut options = Options::default();
-    options.timeline = true;
-    if *expect == Expectation::Ok {
-        options.exploration = Exploration::Sample {
-            seed: 0,
-            schedules: 1,
-        };
-    }
-    // An example that the machine cannot run has that in its verdict.
-    let report = machine::explore(example, ptx, options).ok()?;
-    let findings = report.by_cause().concat();
-    let expected = findings.iter().find(|it| machine::is_expected(expect, it));
-    let subject = Subject::Example { example, arch, ptx };
-    Some(match expected.or(findings.first()) {
-        Some(finding) => Timeline::of_finding(&subject, finding),
-        None => Timeline::new(&subject, &report.overview?, None),
-    })
-}
-
 impl Timeline {
-    fn of_finding(subject: &Subject, finding: &Finding) -> Self {
+    pub fn of_finding(subject: &Subject, finding: &Finding) -> Self {
         let steps = finding.timeline.clone().unwrap_or_default();
         Self::new(subject, &steps, Some(Fault::new(subject, finding)))
     }
 
-    fn new(subject: &Subject, steps: &txbarrier_machine::Timeline, fault: Option<Fault>) -> Self {
+    pub fn new(
+        subject: &Subject,
+        steps: &txbarrier_machine::Timeline,
+        fault: Option<Fault>,
+    ) -> Self {
         let mut timeline = Self {
             target: match subject {
                 Subject::Example { arch, .. } => Some(arch.to_string()),
@@ -194,11 +171,11 @@ impl Timeline {
 
 /// A place's line, and its name. An example's lines are counted from its own start, and so not from
 /// its chapter's.
-fn locate(subject: &Subject, place: &Place) -> (Label, String) {
+pub fn locate(subject: &Subject, place: &Place) -> (Label, String) {
     let mut label = subject.label(place);
     let name = match subject {
         Subject::Example { example, .. } => {
-            label.location.line -= example.location().line;
+            label.location.line -= example.location.line;
             format!("line {}", label.location.line)
         }
         Subject::Ptx { .. } => short(&label.location).to_string(),
@@ -218,7 +195,7 @@ fn position_or_push<T>(
 }
 
 impl Fault {
-    fn new(subject: &Subject, finding: &Finding) -> Self {
+    pub fn new(subject: &Subject, finding: &Finding) -> Self {
         let assertion = finding.assertion.as_ref();
         let values = assertion.and_then(|assertion| assertion.values.as_ref());
         let values = values.map(|[left, right]| format!("left: {left}, right: {right}"));

@@ -68,7 +68,12 @@ fn split(file: &str) -> Vec<Part<'_>> {
         comments.get(next).is_some_and(|next| next.start < offset)
     };
     let boundaries = BOUNDARY.captures_iter(file);
-    let boundaries = boundaries.map(|line| (line.get_match().start(), line.get(1).is_some()));
+    let boundaries = boundaries.map(|line| {
+        (
+            line.get(0).map_or(0, |it| it.start()),
+            line.get(1).is_some(),
+        )
+    });
     let boundaries = Vec::from_iter(boundaries.filter(|&(offset, _)| !in_comment(offset)));
 
     let mut parts = Vec::new();

@@ -1,5 +1,6 @@
 //! The shape of a launch.
 
+use serde::{Deserialize, Serialize};
 use txbarrier_machine::{Argument, Dim3, Launch};
 
 use crate::diagnostic::Diagnostic;
@@ -7,22 +8,23 @@ use crate::diagnostic::Diagnostic;
 const KEYS: [&str; 5] = ["grid", "block", "cluster", "shared", "cooperative"];
 
 /// A launch's shape, as far as it was given.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::Args)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct Shape {
     /// Blocks in the grid: N or X,Y,Z
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub grid: Option<Dim3>,
     /// Threads in a block: N or X,Y,Z
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub block: Option<Dim3>,
     /// Blocks in a cluster: N or X,Y,Z
-    #[arg(long, value_name = "N")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub cluster: Option<Dim3>,
     /// Dynamic shared memory in each block
-    #[arg(long, value_name = "BYTES")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "BYTES"))]
     pub shared: Option<u32>,
     /// Launch cooperatively: all blocks run at once, or the launch is refused
-    #[arg(long)]
+    #[cfg_attr(feature = "clap", arg(long))]
     pub cooperative: bool,
 }
 

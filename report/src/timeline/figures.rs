@@ -1,28 +1,24 @@
-//! One file that shows a kernel's timelines, for `txbarrier check --html`.
-
-use std::path::Path;
+//! A kernel's timelines, each with its source and its finding.
 
 use txbarrier_machine::Report;
 
-use super::view::with_code;
 use super::{Timeline, finding_html, html};
-use crate::report::counted;
-use crate::run::explain::{Subject, source_text};
-use crate::site::assets::{TIMELINE_SCRIPT, standalone_style};
-use crate::site::html::{Text, joined};
+use crate::counted;
+use crate::explain::{Subject, source_text};
+use crate::html::{Text, joined};
 
 /// The most causes of one exploration that get a figure.
 const FIGURES: usize = 12;
 /// The lines of a file that are shown before its first step, and after its last.
 const MARGIN: usize = 40;
 
-/// A page under construction: a figure for each cause, or one for an exploration that has none.
+/// A figure for each cause, or one for an exploration that has none.
 #[derive(Default)]
-pub struct Standalone {
+pub struct Figures {
     figures: Vec<String>,
 }
 
-impl Standalone {
+impl Figures {
     /// Adds a report that was made with `Options::timeline`.
     pub fn add(&mut self, subject: &Subject, report: &Report) {
         let coverage = subject.coverage(report);
@@ -72,30 +68,8 @@ impl Standalone {
         ));
     }
 
-    /// `terms` are the lines that say what ran, and then under which assumptions.
-    pub fn html(&self, file: &Path, terms: &[String]) -> String {
-        let items = |lines: &[String]| {
-            joined(
-                lines
-                    .iter()
-                    .map(|line| format!("<li>{}</li>", with_code(line))),
-                "",
-            )
-        };
-        let (launch, terms) = terms.split_at(terms.len().min(1));
-        let figures = match &self.figures[..] {
-            [] => "<p>It does not compile, so nothing ran.</p>".to_owned(),
-            figures => figures.concat(),
-        };
-        format!(
-            include_str!("../assets/standalone.html"),
-            title = Text(file.display()),
-            style = standalone_style(),
-            script = TIMELINE_SCRIPT,
-            launch = items(launch),
-            terms = items(terms),
-            figures = figures,
-        )
+    pub fn html(&self) -> String {
+        self.figures.concat()
     }
 }
 
@@ -104,7 +78,7 @@ fn source(subject: &Subject, timeline: &Timeline, file: usize) -> Option<String>
     let path = &timeline.files[file];
     let read;
     let text = match *subject {
-        Subject::Example { example, .. } => &example.source.text,
+        Subject::Example { example, .. } => &example.text,
         Subject::Ptx { path: own, text } if own == path => text,
         Subject::Ptx { .. } => {
             read = source_text(&path.to_string_lossy())?;
