@@ -190,7 +190,7 @@ fn on_any_cores(program: &Program) -> (Report, Vec<u8>) {
         let mut options = Options::default();
         options.cores = NonZeroU32::new(cores);
         let report = device.launch(module, &launch, &options).unwrap();
-        device.read(address, &mut out).unwrap();
+        assert_eq!(device.read(address, &mut out).unwrap(), Default::default());
         (report, out)
     };
     let gist = |(report, out): &(Report, Vec<u8>)| {
