@@ -77,7 +77,11 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
         let is_late = suspect
             .earlier()
             .any(|key| family_of(key) == Some(family[index]));
-        let rank = (is_late, suspect.finding.clues.is_empty(), index);
+        // A clue is nearer to the mistake than any fault. But what a deadlock lacks may be only
+        // what an earlier fault has held up.
+        let is_held_up = is_late && suspect.finding.kind() == Kind::Deadlock;
+        let is_unexplained = suspect.finding.clues.is_empty() || is_held_up;
+        let rank = (is_unexplained, is_late, index);
         let lead = leads.entry(family[index]).or_insert(rank);
         *lead = rank.min(*lead);
     }

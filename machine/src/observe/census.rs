@@ -172,7 +172,10 @@ impl Census {
         if let Cause::Bytes(barrier) | Cause::Arrivals(barrier) = main.cause
             && let Some(tally) = self.tallies.get(&barrier)
         {
-            let has_others = (deadlock.waiters.iter()).any(|it| it.cause != main.cause);
+            // In a ring, the consumers then wait at an mbarrier of their own.
+            let mut causes = deadlock.waiters.iter().map(|it| it.cause);
+            let has_others = causes
+                .any(|it| it != main.cause && matches!(it, Cause::Bytes(_) | Cause::Arrivals(_)));
             let lacks = tally.lacks(setup, main, has_others, clues.is_empty());
             clues.extend(lacks.into_iter().map(at(barrier)));
             // The bytes that it lacks may have gone to another barrier.
