@@ -81,13 +81,20 @@ impl Log {
         else {
             return;
         };
-        let is_field = |last: &mut Step| {
+        let is_field = |last: &Step| {
             last.is_weak_access()
                 && (last.line, last.crowd.first) == (init.line, init.crowd.first)
                 && (last.spans[0].iter())
                     .any(|it| it.start == address + 8 && it.end <= address + 16)
         };
-        self.count -= u64::from(self.steps.pop_if(is_field).is_some());
+        // Other threads may have moved between the two.
+        let mut latest = self.steps.iter().enumerate().rev().take(Self::TAIL);
+        let own = latest.find(|it| it.1.crowd.holds(init.crowd.first));
+        if let Some((index, _)) = own.filter(|it| is_field(it.1)) {
+            self.steps.remove(index);
+            self.steps[index..].iter_mut().for_each(|it| it.serial -= 1);
+            self.count -= 1;
+        }
     }
 
     /// The earliest step that can take in a new one.

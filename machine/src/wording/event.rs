@@ -6,7 +6,7 @@ use super::{Words, counted, ranges, scope_name};
 use crate::observe::{
     Action, BarrierCounts, BarrierId, Crowd, Entry, Pending, Step, Update, Violation,
 };
-use crate::ptx::ir::{Fence, GroupKind, Order, Semantics};
+use crate::ptx::ir::{Fence, GroupKind, Order, Semantics, Space, VariableId};
 use crate::state::Effect;
 use crate::{Agent, BarrierState, Event, EventKind};
 
@@ -121,6 +121,7 @@ impl Words<'_> {
                     (_, true) => (Kind::Atomic, format!("atomically write{s}")),
                 };
                 let span = step.spans[0].as_ref().expect("an access has an address");
+                let value = value.filter(|_| !(step.is_weak_access() && self.may_be_flag(span)));
                 let number = value.and_then(|it| it.plain()).map(|value| match value {
                     0..0x10000 => value.to_string(),
                     _ => format!("{value:#x}"),
@@ -227,7 +228,7 @@ impl Words<'_> {
             Action::Land { bytes } => (
                 Kind::Land,
                 format!(
-                    "{each}move{s} {}, some time before {its} group is awaited",
+                    "{each}move{s} {}, now or at any time until {its} group is awaited",
                     counted(bytes, "byte")
                 ),
             ),
@@ -249,6 +250,17 @@ impl Words<'_> {
                 )
             }
         }
+    }
+
+    /// A compiler makes one byte of a variable that only ever holds two values. It then stores 1
+    /// where the source says 7.
+    fn may_be_flag(self, span: &Range<u64>) -> bool {
+        let mut variables = (0..).map(VariableId).zip(&self.0.module.variables);
+        span.end - span.start == 1
+            && variables.any(|(id, it)| {
+                (it.space, it.bytes) == (Space::Global, 1)
+                    && self.0.layout.variable(id) == span.start
+            })
     }
 
     /// Whether an mbarrier's name hides which variable it is in.
