@@ -22,6 +22,9 @@ pub struct Options {
     pub outcomes: bool,
     /// With it, an mbarrier in dynamic shared memory gets the name that its init has in the source.
     pub source_reader: Option<SourceReader>,
+    /// What findings call the buffers of the arguments, in order. One that has no name here is
+    /// `argument0`, after its index.
+    pub argument_names: Vec<Option<String>>,
     /// The card that the launch must fit on.
     pub card: Card,
     /// The multiprocessors, which bound the blocks that run at once. If absent, the card's.

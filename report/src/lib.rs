@@ -18,6 +18,7 @@ pub mod files;
 pub mod html;
 pub mod input;
 mod ptx_file;
+mod signature;
 pub mod timeline;
 mod words;
 

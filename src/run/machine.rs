@@ -22,6 +22,7 @@ pub fn launch(example: &Example) -> Launch {
 /// Explores an example's PTX for one target. What the example allows is added to `options`.
 pub fn explore(example: &Example, ptx: &str, mut options: Options) -> Result<Report> {
     options.allow.extend(&example.directives.allow);
+    options.argument_names = example.source.parameter_names();
     let module = Module::parse(ptx).context("the machine cannot read this example's PTX")?;
     Ok(txbarrier_machine::check(
         &module,

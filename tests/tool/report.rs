@@ -313,3 +313,24 @@ fn a_site_is_the_innermost_frame_outside_primitives_and_wrappers() {
         assert_eq!(result["findings"][0]["file"], "mainloop.hpp");
     }
 }
+
+#[test]
+fn a_buffer_takes_its_parameters_name() {
+    let scratch = kernel(&format!(".loc 1 2 0\n{STORES_INDEX}"));
+    let ptx = scratch.read("k.ptx") + "\n.file 1 \"k.cu\"\n";
+    scratch.write("k.ptx", &ptx);
+    check(&scratch, "--block 2").says("`word`");
+    let numbered = ptx.replace(" word)", " k_param_0)");
+    scratch.write("k.ptx", numbered.replace("[word]", "[k_param_0]"));
+    check(&scratch, "--block 2").says("`argument0`");
+    scratch.write("k.cu", "\n__global__ void tile(unsigned* sums) {");
+    check(&scratch, "--block 2").says("`sums`");
+    // The file has been edited since.
+    scratch.write("k.cu", "\n__global__ void tile(int n, unsigned* sums) {");
+    check(&scratch, "--block 2").says("`argument0`");
+
+    let races = "//@ arch: sm_90\n//@ arg: buffer:4\n//@ launch: block=2\n\
+                 fn main(out: *mut u32) { unsafe { *out = txbarrier::thread::index() } }\n";
+    let ran = scratch.write("k.rs", races).run(&["check", "k.rs"]);
+    ran.exits(1).says("`out`");
+}

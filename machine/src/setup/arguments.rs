@@ -18,6 +18,7 @@ impl Layout<'_> {
         &mut self,
         kernel: &Kernel,
         arguments: &[Argument],
+        names: &[Option<String>],
     ) -> Result<(), LaunchError> {
         if arguments.len() != kernel.parameters.len() {
             let sizes: Vec<_> = kernel
@@ -35,15 +36,26 @@ impl Layout<'_> {
                 arguments.len()
             );
         }
+        let name = |index: usize| match names.get(index) {
+            Some(Some(name)) => format!("`{name}`"),
+            _ => format!("`argument{index}`"),
+        };
         let mut tensors = Vec::new();
         for (index, argument) in arguments.iter().enumerate() {
             let tensor = argument.tensor_map();
-            let tensor = tensor.map(|(map, swizzle)| self.add_tensor(index, map, swizzle));
+            let tensor =
+                tensor.map(|(map, swizzle)| self.add_tensor(index, name(index), map, swizzle));
             tensors.push(tensor.transpose()?);
         }
         let mut bytes = Vec::new();
         for (index, (argument, parameter)) in arguments.iter().zip(&kernel.parameters).enumerate() {
-            let value = self.encode(index, argument, parameter.bytes.into(), &tensors)?;
+            let value = self.encode(
+                index,
+                name(index),
+                argument,
+                parameter.bytes.into(),
+                &tensors,
+            )?;
             if value.len() != parameter.bytes as usize {
                 refuse!(
                     "argument {index} (from 0) has {} bytes, but that parameter of `{}` has {}",
@@ -63,6 +75,7 @@ impl Layout<'_> {
     fn encode(
         &mut self,
         index: usize,
+        name: String,
         argument: &Argument,
         size: u64,
         tensors: &[Option<Tensor>],
@@ -73,7 +86,7 @@ impl Layout<'_> {
                 len,
                 contents,
                 residence,
-            } => self.add_buffer(index, *len, contents, *residence)?,
+            } => self.add_buffer(index, name, *len, contents, *residence)?,
             Argument::TensorData(map) => match tensors.get(*map).and_then(Option::as_ref) {
                 Some(tensor) => tensor.address,
                 None => refuse!(
@@ -98,6 +111,7 @@ impl Layout<'_> {
     fn add_buffer(
         &mut self,
         index: usize,
+        name: String,
         len: u64,
         contents: &[u8],
         residence: Residence,
@@ -111,7 +125,7 @@ impl Layout<'_> {
         let buffer = Object {
             contents: Contents::starting_with(contents),
             residence,
-            ..Object::new(format!("`argument{index}`"), len)?
+            ..Object::new(name, len)?
         };
         let address = self.global.add(buffer, 1)?;
         self.buffers.push((address, len));
@@ -122,6 +136,7 @@ impl Layout<'_> {
     fn add_tensor(
         &mut self,
         index: usize,
+        name: String,
         geometry: &TensorMap,
         swizzle: Swizzle,
     ) -> Result<Tensor, LaunchError> {
@@ -143,7 +158,7 @@ impl Layout<'_> {
             });
         let mut strides: Vec<u64> = strides.collect();
         let len = strides.pop().unwrap_or(0);
-        let address = self.add_buffer(index, len, &[], Residence::Device)?;
+        let address = self.add_buffer(index, name, len, &[], Residence::Device)?;
         let map = TiledMap {
             element,
             address,

@@ -123,7 +123,7 @@ impl<'m> Setup<'m> {
         let reach = Reach::of(module, [kernel].into_iter().chain(host));
         let features = Features::of(module, &reach);
         let mut layout = Layout::new(storage, variables, launch.shared_bytes);
-        layout.pass_arguments(kernel, &launch.arguments)?;
+        layout.pass_arguments(kernel, &launch.arguments, &options.argument_names)?;
         layout.place_workspace()?;
         layout.place_shared(
             module,

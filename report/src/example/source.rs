@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Language;
 use crate::diagnostic::{Label, Location, line_of};
+use crate::signature;
 
 /// A program's text, and where it stands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +27,14 @@ impl Source {
 
     pub fn line_count(&self) -> u32 {
         self.text.lines().count() as u32
+    }
+
+    pub fn parameter_names(&self) -> Vec<Option<String>> {
+        let start = self.text.find(match self.language {
+            Language::Rust => "fn main(",
+            Language::Cuda => "__global__",
+        });
+        signature::parameter_names(start.map_or("", |it| &self.text[it..]))
     }
 
     /// Points at a line counted from the program's start, or at the nearest one that it has.

@@ -2,6 +2,7 @@
 
 mod flags;
 mod format;
+mod names;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,6 +28,8 @@ pub struct Input {
     pub module: Arc<Module>,
     launched: Launched,
     pub memory: Memory,
+    /// A launch file names its own buffers.
+    argument_names: Vec<Option<String>>,
     /// About the arguments.
     pub warnings: Vec<Diagnostic>,
 }
@@ -63,6 +66,7 @@ impl Input {
         let arguments = flags.arguments.iter().map(|it| it.value.clone()).collect();
         Ok(Self {
             path: path.to_owned(),
+            argument_names: names::of_parameters(&ptx, kernel),
             ptx,
             launched: Launched::new(kernel.name(), shape, &flags.arguments),
             memory: Memory::Arguments(shape.launch(Some(kernel.symbol()), arguments)),
@@ -90,6 +94,7 @@ impl Input {
             ptx: file.ptx().to_owned(),
             launched: Launched::new(kernel.name(), shape, &[]),
             memory: Memory::File(Box::new(loaded), file.options()),
+            argument_names: Vec::new(),
             module,
             warnings: Vec::new(),
         })
@@ -98,6 +103,7 @@ impl Input {
     /// The flags' options, with what they leave open taken from a launch file's.
     pub fn complete(&self, mut options: Options) -> Options {
         let Memory::File(_, file) = &self.memory else {
+            options.argument_names.clone_from(&self.argument_names);
             return options;
         };
         if matches!(options.exploration, Exploration::Auto) {
