@@ -70,7 +70,7 @@ impl Request {
         Ok(json!({
             "diagnostics": Value::from_iter(diagnostics.map(|it| it.to_string())),
             "exit": report.exit(must_be_exhaustive).status(),
-            "figures": figures.html(),
+            "figures": figures.html(&report),
             "report": report.json(),
         }))
     }

@@ -115,7 +115,7 @@ impl Check {
             baseline.save()?;
         }
         if let Some(path) = &self.html {
-            write_atomically(path, standalone(&figures, &self.file, &report.terms()))?;
+            write_atomically(path, standalone(&figures, &self.file, &report))?;
         }
         if let Some(shortfall) = report.shortfall(must_be_exhaustive) {
             shortfall.emit();

@@ -39,10 +39,8 @@ impl Baseline {
     }
 
     pub fn accepts(&mut self, finding: &Identity) -> bool {
-        if self.output.is_some() {
-            self.accepted.insert(finding.clone());
-        }
-        self.accepted.contains(finding)
+        let is_listed = self.accepted.iter().any(|it| it.covers(finding));
+        is_listed || self.output.is_some() && self.accepted.insert(finding.clone())
     }
 
     /// Writes what it was opened with and what it has accepted since, if it has an output.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use txbarrier_machine::{Exploration, Options};
+use txbarrier_report::check::CheckReport;
 use txbarrier_report::timeline::{Figures, with_code};
 pub use txbarrier_report::timeline::{Timeline, finding_html, html};
 
@@ -37,8 +38,7 @@ pub fn of_example(compiled: &Compiled) -> Option<Timeline> {
 }
 
 /// One file that shows the figures, for `txbarrier check --html`.
-/// `terms` are the lines that say what ran, and then under which assumptions.
-pub fn standalone(figures: &Figures, file: &Path, terms: &[String]) -> String {
+pub fn standalone(figures: &Figures, file: &Path, report: &CheckReport) -> String {
     let items = |lines: &[String]| {
         joined(
             lines
@@ -47,8 +47,9 @@ pub fn standalone(figures: &Figures, file: &Path, terms: &[String]) -> String {
             "",
         )
     };
+    let terms = report.terms();
     let (launch, terms) = terms.split_at(terms.len().min(1));
-    let figures = match figures.html() {
+    let figures = match figures.html(report) {
         html if html.is_empty() => "<p>It does not compile, so nothing ran.</p>".to_owned(),
         html => html,
     };

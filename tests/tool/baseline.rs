@@ -87,6 +87,34 @@ fn without_line_information_it_survives_new_register_numbers() {
 }
 
 #[test]
+fn an_entry_accepts_the_contested_cases_of_its_rule_and_not_the_reverse() {
+    let scratch = Scratch::new();
+    let store = "st.global.u32 [%rd1], %r1;";
+    let (different, same) = (module(store), module(&format!("mov.u32 %r1, 7;\n{store}")));
+    for (listed, found, status) in [(&different, &same, 0), (&same, &different, 1)] {
+        scratch.write("k.ptx", listed);
+        check(&scratch, &format!("--write-baseline {status}.json")).exits(0);
+        scratch.write("k.ptx", found);
+        check(&scratch, &format!("--baseline {status}.json")).exits(status);
+    }
+}
+
+#[test]
+fn the_page_has_new_findings_before_accepted_ones() {
+    let scratch = Scratch::new();
+    compile(&scratch, &["data[0] = me;"]);
+    check(&scratch, "--write-baseline known.json").exits(0);
+    compile(&scratch, &["data[0] = me;", "data[1] = me;"]);
+    check(&scratch, "--baseline known.json --html k.html").exits(1);
+    let page = scratch.read("k.html");
+    let [new, accepted] = Vec::from_iter(page.split("<figure ").skip(1))[..] else {
+        panic!("{page}");
+    };
+    assert!(new.contains(">race</span> not a proof") && new.contains("<code>data</code>+8"));
+    assert!(accepted.contains(">accepted: race</span> not a proof"));
+}
+
+#[test]
 fn a_bad_baseline_is_refused_and_nothing_is_replaced() {
     let scratch = Scratch::new();
     compile(&scratch, &["data[0] = me;"]);

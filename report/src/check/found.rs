@@ -17,6 +17,31 @@ pub struct Identity {
     pub sites: BTreeSet<Anchor>,
 }
 
+impl Identity {
+    pub fn of(subject: &Subject, finding: &Finding) -> Self {
+        // Who else is held up by a deadlock depends on the launch.
+        let telling = if finding.kind() == Kind::Deadlock {
+            1
+        } else {
+            2
+        };
+        let sites = finding.sites.iter().take(telling);
+        Self {
+            rule: finding.rule.id().to_owned(),
+            sites: sites.map(|it| subject.anchor(&it.place)).collect(),
+        }
+    }
+
+    /// Whether to accept this is to accept `other`, whose rule may have taken some of its cases.
+    pub fn covers(&self, other: &Self) -> bool {
+        let rule = |it: &Self| it.rule.parse::<Rule>().ok();
+        self.sites == other.sites
+            && rule(self)
+                .zip(rule(other))
+                .is_some_and(|(a, b)| a.covers(b))
+    }
+}
+
 pub struct Found {
     pub kind: Kind,
     /// A run on a GPU gives none.
@@ -35,13 +60,6 @@ pub struct Found {
 
 impl Found {
     pub fn on_machine(subject: &Subject, finding: &Finding, family: usize) -> Self {
-        // Who else is held up by a deadlock depends on the launch.
-        let telling = if finding.kind() == Kind::Deadlock {
-            1
-        } else {
-            2
-        };
-        let anchors = finding.sites.iter().map(|it| subject.anchor(&it.place));
         let [sites, clues] = [&finding.sites, &finding.clues].map(|sites| {
             Value::from_iter(
                 sites
@@ -63,10 +81,7 @@ impl Found {
             is_warning: false,
             diagnostic: subject.finding(finding),
             family,
-            identity: Some(Identity {
-                rule: finding.rule.id().to_owned(),
-                sites: anchors.take(telling).collect(),
-            }),
+            identity: Some(Identity::of(subject, finding)),
             details: json!({
                 "rule": finding.rule,
                 "schedule": subject.schedule(&finding.schedule),

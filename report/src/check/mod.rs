@@ -58,6 +58,14 @@ pub struct CheckReport {
     output: String,
 }
 
+/// What a finding does to the verdict, the gravest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Counts,
+    Warning,
+    Accepted,
+}
+
 /// What went wrong on a GPU.
 pub enum Symptom {
     Refusal(Diagnostic),
@@ -184,6 +192,15 @@ impl CheckReport {
         contested.for_each(|found| found.is_warning = true);
         if self.findings.iter().any(|found| !found.counts()) {
             self.give_up_proof();
+        }
+    }
+
+    pub fn standing(&self, finding: &Identity) -> Standing {
+        let is_it = |found: &&Found| found.identity.as_ref() == Some(finding);
+        match self.findings.iter().find(is_it) {
+            Some(found) if found.is_warning => Standing::Warning,
+            None if self.accepted.iter().any(|it| is_it(&it)) => Standing::Accepted,
+            _ => Standing::Counts,
         }
     }
 
