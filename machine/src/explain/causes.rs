@@ -6,7 +6,7 @@ use std::mem::{Discriminant, discriminant};
 
 use rustc_hash::FxHashMap;
 
-use crate::observe::{BarrierId, Fault, FaultKey, Story};
+use crate::observe::{BarrierId, Clue, Fault, FaultKey, Says, Story};
 use crate::setup::Setup;
 use crate::wording::Names;
 use crate::{Finding, Kind, SourceLine};
@@ -31,8 +31,7 @@ pub(super) struct Suspect<'a> {
     pub fault: &'a Fault,
     pub finding: &'a Finding,
     pub story: Option<&'a Story>,
-    /// The barriers that its clues are about.
-    pub odd: Vec<BarrierId>,
+    pub clues: Vec<Clue>,
 }
 
 /// For each finding, the one that it follows from.
@@ -51,7 +50,8 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
     let is_contested = |it: &Suspect| it.finding.rule.is_contested();
     for (index, suspect) in suspects.iter().enumerate() {
         let barriers = suspect.fault.barriers(&setup.shape);
-        let barriers = barriers.iter().chain(&suspect.odd).map(tie);
+        let odd = (suspect.clues.iter()).map(|it| tie(&BarrierId::Mbarrier(it.barrier)));
+        let barriers = barriers.iter().map(tie).chain(odd);
         for tie in barriers.chain(suspect.own_ties()) {
             let holder = holders.entry((tie, is_contested(suspect))).or_insert(index);
             families.join(*holder, index);
@@ -78,9 +78,10 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
             .earlier()
             .any(|key| family_of(key) == Some(family[index]));
         // A clue is nearer to the mistake than any fault. But what a deadlock lacks may be only
-        // what an earlier fault has held up.
+        // what an earlier fault has held up, unless those threads have never once arrived.
         let is_held_up = is_late && suspect.finding.kind() == Kind::Deadlock;
-        let is_unexplained = suspect.finding.clues.is_empty() || is_held_up;
+        let explains = |it: &Clue| !is_held_up || matches!(it.says, Says::Arrivers { .. });
+        let is_unexplained = !suspect.clues.iter().any(explains);
         let rank = (is_unexplained, is_late, index);
         let lead = leads.entry(family[index]).or_insert(rank);
         *lead = rank.min(*lead);

@@ -47,7 +47,7 @@ pub(crate) fn explain(
     let names = Names::new(setup, inits, options.source_reader);
     let words = Words(setup, &names);
 
-    let (mut findings, mut odd) = (Vec::new(), Vec::new());
+    let (mut findings, mut all_clues) = (Vec::new(), Vec::new());
     for (&(fault, _), &index) in faults.iter().zip(&recording_of) {
         let Recording { plan, recorder } = &recordings[index];
         let story = recorder.stories.get(&fault.key());
@@ -67,18 +67,16 @@ pub(crate) fn explain(
         let excerpt = story.and_then(|it| it.timeline.as_ref());
         finding.timeline = excerpt.map(|it| words.timeline(it, &recorder.roles));
         findings.push(finding);
-        odd.push(Vec::from_iter(
-            clues.iter().map(|it| BarrierId::Mbarrier(it.barrier)),
-        ));
+        all_clues.push(clues);
     }
 
-    let suspects = odd.into_iter().enumerate().map(|(index, odd)| {
+    let suspects = all_clues.into_iter().enumerate().map(|(index, clues)| {
         let (fault, schedule) = (faults[index].0, recording_of[index]);
         Suspect {
             fault,
             finding: &findings[index],
             story: recordings[schedule].recorder.stories.get(&fault.key()),
-            odd,
+            clues,
         }
     });
     let causes = causes(setup, &Vec::from_iter(suspects), &names);
