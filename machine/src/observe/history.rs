@@ -131,6 +131,7 @@ impl<'a> History<'a> {
         // What it lacks may have gone to a barrier of the same array, or to another id.
         let array = barrier.and_then(|it| self.init_of(it)).map(|it| it.1.line);
         let inits = self.steps().filter(|it| Some(it.1.line) == array);
+        let inits = inits.filter(|it| matches!(it.1.action, Action::Init { .. }));
         let siblings = Vec::from_iter(inits.filter_map(|it| it.1.barrier_id()));
         let is_sibling = |step: &Step| match (barrier, step.barrier) {
             (Some(BarrierId::Named(block, _)), Some(counts)) => {
@@ -174,7 +175,9 @@ impl<'a> History<'a> {
                 self.parts.insert(party, index);
             }
         }
-        if !is_race && !self.barriers.is_empty() {
+        let lacks_order =
+            is_race || matches!(self.fault.violation, Violation::InitNotOrdered { .. });
+        if !lacks_order && !self.barriers.is_empty() {
             return;
         }
         let at = found.unwrap_or(self.log.steps.len());
@@ -247,9 +250,15 @@ impl<'a> History<'a> {
                     Action::Access { effect, .. } => party > 0 && effect == class.effect,
                     _ => class.is_asynchronous(),
                 };
-                let near = own.filter(|it| fits(it.1));
+                // One instruction may race with itself, a lap later.
+                let later = if party > 0 { self.find(0).1 } else { None };
+                let is_later = |it: &(usize, &Step)| Some(it.0) == later && it.1.events == 1;
+                let near = own.filter(|it| fits(it.1) && !is_later(it));
                 let near = near.filter_map(|it| Some((it.1.distance_to(race.address)?, it.0)));
                 near.min_by_key(|it| it.0).map(|it| it.1)
+            }
+            Violation::ExitedBlock { by_operation, .. } if party == 0 && *by_operation => {
+                own.map(|it| it.0).next()
             }
             _ if party == 0 => None,
             _ => own.filter(|it| it.1.point == point).map(|it| it.0).next(),
@@ -275,7 +284,8 @@ impl<'a> History<'a> {
         (parties.into_iter()).map(|party| Entry::Fault(self.fault.clone(), party))
     }
 
-    /// The causes alone. Those that are alike in one phase of a barrier are told once, at the last.
+    /// The causes alone. Those that are alike in one phase of a barrier are told once: passes at the
+    /// first, since what a thread does next must stay behind its pass, and the rest at the last.
     pub fn trace(&self) -> Vec<Entry> {
         let mut trace = Vec::new();
         for &index in &self.causes {
@@ -284,6 +294,13 @@ impl<'a> History<'a> {
                 && step.barrier.is_some()
             {
                 let is_like = |it: &mut Entry| matches!(it, Entry::Step(it) if it.is_like(self.setup, step) && !it.crowd.covers(&step.crowd));
+                if matches!(step.action, Action::Test { is_over: true, .. })
+                    && let Some(at) = trace.iter_mut().position(is_like)
+                    && let Entry::Step(first) = &mut trace[at]
+                {
+                    first.absorb(step);
+                    continue;
+                }
                 let earlier = trace.extract_if(.., is_like).last();
                 if let Some(Entry::Step(mut earlier)) = earlier {
                     earlier.absorb(step);

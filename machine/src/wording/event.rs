@@ -223,7 +223,9 @@ impl Words<'_> {
                     1 => "a `wgmma` that reads".to_owned(),
                     count => format!("{count} `wgmma`s that read from"),
                 };
-                (Kind::Issue, format!("issue{s} {products} {tiles}"))
+                // The step is the first warp's, and the others may follow much later.
+                let action = format!("issue{s}, warp by warp, {products} {tiles}");
+                (Kind::Issue, action)
             }
             Action::Land { bytes } => (
                 Kind::Land,

@@ -138,7 +138,7 @@ impl Words<'_> {
                 .note("pass the cluster barrier before the first remote access"),
             ExitedBlock { block, by_operation } => {
                 let (by, does, advice) = match by_operation {
-                    true => ("an asynchronous operation of ", "issues the operation", "wait for the operation's barrier phase or group before the block exits"),
+                    true => ("an asynchronous operation of ", "has issued the operation", "wait for the operation's barrier phase or group before the block exits"),
                     false => ("", "reaches into the block", "pass the cluster barrier between the last remote access and the exit"),
                 };
                 Account::new(format!("{} can exit before {by}{agent} is done with its shared memory", self.block(block)))

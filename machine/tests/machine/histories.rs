@@ -107,3 +107,54 @@ fn one_mistake_is_one_family_and_unrelated_races_are_not() {
     let report = Program::new(2).all(&[&store("s"), &store("t")]).check();
     assert_eq!(report.by_cause().len(), 2);
 }
+
+#[test]
+fn a_field_behind_an_mbarrier_is_part_of_its_init() {
+    let setup = [".loc 1 5 1", &write("t+8", 1), &init("t", 3), ".loc 1 6 1"];
+    let program = Program::new(2).thread(0, &setup);
+    let report = with_timelines(&program.all(&[SYNC, &arrive("t"), &wait("t", 0)]));
+    let steps = &report.findings[0].timeline.as_ref().unwrap().steps;
+    assert!(steps.iter().all(|it| it.event.kind != EventKind::Write));
+    assert!(steps.iter().all(|it| it.omitted_before == 0));
+}
+
+#[test]
+fn a_copy_that_races_with_its_own_earlier_lap_tells_both_issues() {
+    let lap = "cp.async.ca.shared.global [s], [%out], 4; cp.async.commit_group; bar.warp.sync 1;";
+    let report = Program::new(1).all(&[&repeat(2, &[lap])]).check();
+    let steps = report.findings[0].trace.iter();
+    assert_eq!(steps.filter(|it| it.kind == EventKind::Issue).count(), 2);
+}
+
+#[test]
+fn an_init_that_is_not_published_tells_what_was_meant_to() {
+    let program = Program::new(33).thread(0, &[&init("b", 33)]);
+    let too_narrow = program.warp(0, &["bar.warp.sync 0xffffffff;"]);
+    let report = too_narrow.all(&[&arrive("b")]).check();
+    let unordered = report.findings.iter().find(|it| it.sites.len() == 2);
+    let mut steps = unordered.unwrap().trace.iter();
+    assert!(steps.any(|it| it.kind == EventKind::Sync));
+}
+
+#[test]
+fn an_exit_before_a_copy_is_done_tells_the_wait_that_fell_short() {
+    let report = Program::new(1).zeroed().all(&[
+        &bulk_store("s", 16),
+        "cp.async.bulk.wait_group 1;",
+        &repeat(6, &["fence.acq_rel.cta;"]),
+    ]);
+    let trace = trace(&report.check().findings[0]);
+    let wait = "thread 0 waits for its bulk groups, but for the last 1";
+    assert!(trace.iter().any(|it| it == wait), "{trace:?}");
+}
+
+#[test]
+fn threads_that_never_arrive_come_before_the_race_that_they_cause() {
+    let lap = [&write("s", 1)[..], &arrive("b"), &wait("b", 0)];
+    let reader = [&wait("b", 1)[..], &read("s"), &wait("b", 0)];
+    let program = Program::new(2).with_barrier(2).thread(0, &lap);
+    let report = program.thread(1, &reader).check();
+    let first = report.by_cause()[0][0];
+    assert_eq!(first.rule, MissingArrivals);
+    assert!(first.clues[0].label.ends_with("only 1 thread arrives"));
+}

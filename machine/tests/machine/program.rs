@@ -98,7 +98,8 @@ impl Program {
 ld.param.u64 %out, [out];
 mov.u32 %t, %tid.x; mov.u32 %x, %ctaid.x; mov.u32 %y, %ntid.x; mad.lo.u32 %t, %x, %y, %t;
 {}ret;
-}}",
+}}
+.file 1 \"main.cu\"",
             self.body
         )
     }
