@@ -274,6 +274,17 @@ fn a_deadlock_names_all_its_waiters_in_the_trace_and_the_timeline() {
 }
 
 #[test]
+fn a_history_in_one_block_names_it_once() {
+    let scratch = kernel(STORES_INDEX);
+    check(&scratch, "--grid 2 --only-blocks 1 --block 2")
+        .says("the history, in block 1:")
+        .says("line 8: thread 1 writes");
+    check(&scratch, "--grid 2 --block 1")
+        .says("the history:")
+        .says("line 8: thread 0 of block 1 writes");
+}
+
+#[test]
 fn only_an_mbarrier_has_a_transaction_count_in_the_timeline() {
     for (body, flags, is_mbarrier) in [
         (

@@ -123,10 +123,8 @@ impl Subject<'_> {
                 .filter_map(|it| self.calls(&it.place))
                 .collect(),
         );
-        for (title, lines) in [
-            ("the history", self.history(finding)),
-            ("inlined in", calls),
-        ] {
+        let history = trace::titled(self.history(finding));
+        for (title, lines) in [history, ("inlined in".to_owned(), calls)] {
             if !lines.is_empty() {
                 diagnostic = diagnostic.note(format!("{title}:\n  {}", lines.join("\n  ")));
             }

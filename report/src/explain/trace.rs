@@ -1,5 +1,7 @@
 //! A finding's history and its inlined calls, as lines of text.
 
+use std::collections::BTreeSet;
+
 use txbarrier_machine::{BarrierState, Event, EventKind, Finding, Place};
 
 use super::{Subject, short};
@@ -41,7 +43,11 @@ impl Subject<'_> {
                 early.len() - lines.len()
             ));
         }
-        lines.extend(late.iter().map(step));
+        let late = Vec::from_iter(late.iter().map(step));
+        lines.extend(late.chunk_by(|a, b| a == b).map(|alike| match alike.len() {
+            1 => alike[0].clone(),
+            times => format!("{}, {times} times", alike[0]),
+        }));
         lines
     }
 
@@ -64,6 +70,23 @@ impl Subject<'_> {
         }
         Some(frames.join(" < "))
     }
+}
+
+/// A history that stays in one block names it once, in its title.
+pub(super) fn titled(mut lines: Vec<String>) -> (String, Vec<String>) {
+    let mentions = lines.iter().flat_map(|it| it.split(" of block ").skip(1));
+    let blocks = mentions.filter_map(|it| it.split(|c: char| !c.is_ascii_digit()).next());
+    let [block] = Vec::from_iter(BTreeSet::from_iter(blocks))[..] else {
+        return ("the history".to_owned(), lines);
+    };
+    let (title, mention) = (
+        format!("the history, in block {block}"),
+        format!(" of block {block}"),
+    );
+    lines
+        .iter_mut()
+        .for_each(|it| *it = it.replace(&mention, ""));
+    (title, lines)
 }
 
 /// Who does what.
