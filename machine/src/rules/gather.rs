@@ -16,8 +16,8 @@ pub(crate) type Lanes = SmallVec<[ThreadId; 4]>;
 #[inline]
 pub(super) fn gather(rules: &mut Rules, id: ThreadId) -> Outcome<Option<Lanes>> {
     let (setup, thread) = (rules.setup, rules.world.thread(id));
-    let pc = thread.context.point.pc;
-    let meeting = match setup.effects(pc).quorum {
+    let point = thread.context.point;
+    let meeting = match setup.effects(point.pc).quorum {
         Quorum::Alone => return Ok(Some(Lanes::from_buf_and_len([id; 4], 1))),
         Quorum::Mask(mask, action) => {
             let (mask, lane) = (thread.context.word(mask), setup.shape.lane_of(id));
@@ -38,7 +38,7 @@ pub(super) fn gather(rules: &mut Rules, id: ThreadId) -> Outcome<Option<Lanes>> 
         }
         Quorum::ClusterArrive => Meeting::ClusterArrive,
         Quorum::ClusterWait => Meeting::ClusterWait,
-        Quorum::Warp | Quorum::Warpgroup => Meeting::Aligned(pc),
+        Quorum::Warp | Quorum::Warpgroup => Meeting::Aligned(point),
     };
     let status = |lane| rules.world.thread(lane).status;
     let expected = invited(rules, id, meeting).filter(|&lane| status(lane) != Status::Exited);
@@ -97,14 +97,14 @@ pub(super) fn is_aligned_barrier(op: &Op) -> bool {
     }
 }
 
-/// Checks that lanes which meet at an aligned barrier stand at one instruction.
+/// Checks that lanes which meet at an aligned barrier stand at one instruction, under the same calls.
 pub(super) fn check_alignment(rules: &mut Rules, lanes: &[ThreadId]) {
-    let pc = |lane: ThreadId| rules.world.context(lane).point.pc;
+    let point = |lane: ThreadId| rules.world.context(lane).point;
     let mut lanes = lanes.iter().copied();
     if let Some(aligned) = lanes
         .clone()
-        .find(|&it| is_aligned_barrier(rules.setup.op(pc(it))))
-        && let Some(other) = lanes.find(|&it| pc(it) != pc(aligned))
+        .find(|&it| is_aligned_barrier(rules.setup.op(point(it).pc)))
+        && let Some(other) = lanes.find(|&it| point(it) != point(aligned))
     {
         let parties: [Party; 2] = [aligned, other].map(|it| rules.party(it));
         rules.report(Fault::new(Violation::SplitBarrier, parties));

@@ -174,7 +174,7 @@ fn check_agreement(
     let is_split = |other: &&WarpArrival| {
         (other.threads.is_none() && arrival.threads.is_none())
             && (other.aligned || arrival.aligned)
-            && other.record.point.pc != arrival.record.point.pc
+            && other.record.point != arrival.record.point
     };
     if let Some(other) = arrivals.iter().find(is_split) {
         let pair = if arrival.aligned {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::Context;
 use crate::order::{Digest, Fingerprint, Origin, Record, Releases, Stamp, View};
-use crate::ptx::ir::{GroupKind, Pc, WarpAction};
-use crate::setup::{Setup, Shape};
+use crate::ptx::ir::{GroupKind, WarpAction};
+use crate::setup::{Point, Setup, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Status {
@@ -32,8 +32,8 @@ pub(crate) enum Meeting {
     Named,
     ClusterArrive,
     ClusterWait,
-    /// An instruction that all lanes run as one.
-    Aligned(Pc),
+    /// An instruction that all lanes run as one, and reach through the same calls.
+    Aligned(Point),
 }
 
 /// A thread's asynchronous operations of one kind, which it numbers from 1.

@@ -18,6 +18,7 @@ const RUNTIME: &str = ".extern .func (.param .b32 count) vprintf(.param .b64 for
 #[derive(Clone, Debug)]
 pub struct Program {
     pub launch: Launch,
+    functions: String,
     body: String,
 }
 
@@ -32,6 +33,7 @@ impl Program {
         }];
         Self {
             launch,
+            functions: String::new(),
             body: String::new(),
         }
     }
@@ -56,6 +58,12 @@ impl Program {
         let zero = |at| format!("st.shared.v4.u32 [{at}], {{0, 0, 0, 0}};");
         let zeros = ["s", "s+16", "t", "t+16"].map(zero).concat();
         self.thread(0, &[&zeros, PROXY_FENCE]).all(&[SYNC])
+    }
+
+    /// Adds a function with no parameters, which `call NAME;` calls.
+    pub fn function(mut self, name: &str, body: &str) -> Self {
+        self.functions += &format!(".func {name}() {{ {body} ret; }}");
+        self
     }
 
     pub fn all(mut self, steps: &[&str]) -> Self {
@@ -90,7 +98,7 @@ impl Program {
 .shared .align 8 .u64 b;
 .shared .align 8 .u64 c;
 .shared .align 1024 .u32 s[1024];
-.shared .align 16 .u32 t[64];
+.shared .align 16 .u32 t[64]; {}
 .visible .entry main(.param .u64 out) {{
 .reg .pred %p, %q;
 .reg .u32 %t, %v, %x, %y, %i;
@@ -100,7 +108,7 @@ mov.u32 %t, %tid.x; mov.u32 %x, %ctaid.x; mov.u32 %y, %ntid.x; mad.lo.u32 %t, %x
 {}ret;
 }}
 .file 1 \"main.cu\"",
-            self.body
+            self.functions, self.body
         )
     }
 

@@ -135,3 +135,28 @@ fn wgmma_reads_its_tile_until_its_group_is_awaited() {
     program(PROXY_FENCE, 1, SYNC).breaks(&[CopyInFlight]);
     program("", 0, SYNC).breaks(&[MissingProxyFence]);
 }
+
+#[test]
+fn an_aligned_instruction_in_a_function_is_another_for_each_call() {
+    let matrix = ".reg .b32 %r; ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r}, [s];";
+    let cluster = "barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;";
+    for (threads, instruction, rule) in [
+        (64, "bar.sync 0;", AlignedDivergence),
+        (32, "bar.sync 0;", AlignedDivergence),
+        (32, cluster, AlignedDivergence),
+        (32, matrix, Collective),
+        (128, "wgmma.fence.sync.aligned;", Collective),
+    ] {
+        let program = Program::new(threads).function("helper", instruction);
+        program.clone().all(&["call helper;"]).is_correct();
+        program
+            .threads(0..threads / 2, &["call helper;"])
+            .threads(threads / 2..threads, &["call helper;"])
+            .breaks(&[rule]);
+    }
+    Program::new(64)
+        .function("helper", SYNC)
+        .warp(0, &["call helper;"])
+        .warp(1, &["call helper;"])
+        .is_correct();
+}

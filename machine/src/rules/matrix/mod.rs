@@ -87,7 +87,7 @@ pub(super) fn as_warpgroup(rules: &mut Rules, lanes: &[ThreadId]) -> Outcome<Vie
     let (group, warp) = warpgroup(rules, lanes[0]);
     match group.unmatched.get(group.matched[warp]).copied() {
         None => group.unmatched.push_back(record),
-        Some(first) if first.point.pc == record.point.pc => {}
+        Some(first) if first.point == record.point => {}
         Some(first) if resizes(&first).is_some() && resizes(&first) == resizes(&record) => {}
         Some(first) => {
             let violation = Violation::SplitCollective {
