@@ -14,6 +14,7 @@ fn regex(pattern: &str) -> Regex {
 static COMMENT_OR_STRING: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"//.*|(?s:/\*.*?\*/)|"(?:\\.|[^"\\\n])*""#));
 static KERNEL: LazyLock<Regex> = LazyLock::new(|| regex(r"__global__\b[^{;]*\bkernel\s*\("));
+static ANY_KERNEL: LazyLock<Regex> = LazyLock::new(|| regex(r"__global__\b[^{;]*"));
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| regex(r"\b(assert|__trap)\s*\("));
 /// Anything else could switch an assertion off, or reach into the examples compiled beside it.
 static HARMLESS: LazyLock<Regex> =
@@ -32,6 +33,16 @@ pub fn check(example: &Example) -> Vec<Diagnostic> {
         )
         .help("it may have `#include <..>`, `#pragma unroll` and `#pragma nv_diag_suppress`")
     }));
+    for other in ANY_KERNEL
+        .find_iter(&code)
+        .filter(|it| !KERNEL.is_match(it.as_str()))
+    {
+        let line = code[..other.start()].matches('\n').count() as u32 + 1;
+        faults.push(fault(
+            line,
+            "only `kernel` is launched, so this one would never run",
+        ));
+    }
     let directives = &example.directives;
     if !KERNEL.is_match(&code) {
         faults.push(fault(

@@ -97,8 +97,8 @@ fn role(block: &CodeBlock) -> Result<Role, Diagnostic> {
             "use fewer `#` after a quote",
         ),
         ["rust"] => Ok(Role::Example(Language::Rust)),
-        // Without directives it is only shown.
-        ["cuda"] if block.code.contains("//@") => Ok(Role::Example(Language::Cuda)),
+        // Without directives, even misspelt ones, it is only shown.
+        ["cuda"] if stray::MARK.is_match(&block.code) => Ok(Role::Example(Language::Cuda)),
         ["rust", "ignore"] if include::fills(&block.code) => Ok(Role::Listing),
         ["rust", "ignore"] => refuse(
             "this `rust,ignore` fence is not a listing, so nothing checks its code".into(),

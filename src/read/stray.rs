@@ -18,6 +18,12 @@ static MARGIN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("it is valid")
 });
 
+/// The start of a directive, or of a comment that was meant for one. Doxygen's has no colon.
+pub static MARK: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = format!(r"//@|/[/*][/*!]*{BLANK}*@{BLANK}*[a-z-]+{BLANK}*:");
+    Regex::new(&pattern).expect("it is valid")
+});
+
 /// A directive or a `fn main`.
 static EXAMPLE_LINE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = format!(r"{}(?://@{BLANK}*[\w\[]|fn{BLANK}main{BLANK}*\()", *MARGIN);

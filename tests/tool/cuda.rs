@@ -79,6 +79,11 @@ fn lint_refuses_an_example_that_could_not_fail() {
         (with("#if 0\nassert(false);\n#endif"), "the preprocessor"),
         (with("#define assert(x)\nassert(0);"), "the preprocessor"),
         (sound().replace("kernel", "other"), "would never run"),
+        (
+            with("}\n__global__ void other() {\nassert(0);"),
+            "only `kernel` is launched",
+        ),
+        (sound().replace("//@", "// @"), "looks like a directive"),
         (sound().replace("```cuda", "```cpp"), "would never run"),
         (kernel("feature: checked", "assert(1);"), "for Rust alone"),
         (
