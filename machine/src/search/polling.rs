@@ -170,7 +170,7 @@ fn consider_poll(
             .all(|it| it.is_current(search.setup, &run.world))
     {
         let (termination, tries, reads_weakly) = rehearse(search, run, id, round, |it| {
-            (it.termination(Bound::SHORT), it.tries, it.reads_weakly)
+            (it.termination(Bound::SHORT), it.tries, it.reads_weakly())
         });
         let drifts = match termination {
             Termination::Repeats => {

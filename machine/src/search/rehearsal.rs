@@ -1,5 +1,6 @@
 //! Runs a copy of a polling thread against a frozen world, to see where its loop leads.
 
+use std::collections::BTreeSet;
 use std::hash::Hasher as _;
 
 use smallvec::SmallVec;
@@ -26,7 +27,7 @@ impl Bound {
     pub const SHORT: Self = Self {
         tries: 64,
         nanoseconds: Time::LONG_WAIT,
-        work: 1 << 16,
+        work: Self::LONG.work,
     };
     /// Before a deadlock is reported.
     const LONG: Self = Self {
@@ -77,7 +78,8 @@ pub(super) struct Rehearsal<'a> {
     pub work: u64,
     /// How many polls the last loop made.
     pub tries: u64,
-    pub reads_weakly: bool,
+    /// Where it has read weakly, as far as that tells a wait from a pass over data.
+    weak_reads: BTreeSet<u64>,
 }
 
 impl<'a> Rehearsal<'a> {
@@ -98,7 +100,7 @@ impl<'a> Rehearsal<'a> {
             unheeded: 0,
             work: 0,
             tries: 0,
-            reads_weakly: false,
+            weak_reads: BTreeSet::new(),
         }
     }
 
@@ -178,6 +180,16 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
+    pub fn reads_weakly(&self) -> bool {
+        !self.weak_reads.is_empty()
+    }
+
+    /// A loop that reads ever new data is at work, however often it looks at a flag on the way.
+    fn scans(&self) -> bool {
+        const MOST_IN_A_WAIT: usize = 32;
+        self.weak_reads.len() > MOST_IN_A_WAIT
+    }
+
     /// The thread's clock, where the rehearsal has left it.
     pub fn now(&self) -> u64 {
         self.context.time.now
@@ -186,6 +198,7 @@ impl<'a> Rehearsal<'a> {
     /// How the loop ends if nothing will ever change. `endless` spares the long runs that would
     /// go exactly as an earlier one did.
     pub fn final_termination(&mut self, endless: &mut Vec<Endless>) -> Termination {
+        const WORTH_KEEPING: u64 = 1 << 16;
         let (setup, start) = (self.setup, self.context.clone());
         let mut seen = Hasher::default();
         self.polled
@@ -204,7 +217,7 @@ impl<'a> Rehearsal<'a> {
         self.has_faults = true;
         setup.reach.clear(self.executed);
         let termination = self.termination(Bound::LONG);
-        if termination != Termination::Outlasts || self.work < Bound::SHORT.work {
+        if termination != Termination::Outlasts || self.work < WORTH_KEEPING {
             return termination;
         }
         let ran = setup.reach.marked(self.executed);
@@ -377,7 +390,7 @@ impl<'a> Rehearsal<'a> {
                 if landmark.is_some_and(|(there, then)| there == here && then == hash()) {
                     return Termination::Repeats;
                 }
-                if tries == bound.tries
+                if tries >= bound.tries && !self.scans()
                     || self.work >= limit
                     || self.context.time.now - start >= bound.nanoseconds
                 {
@@ -407,7 +420,9 @@ impl<'a> Rehearsal<'a> {
         let is_in_loop = polled.is_none_or(|it| self.polled.contains(&it));
         (is_in_loop && rules::read_frozen(self.setup, self.world, &mut self.context, step))
             .then_some(())?;
-        self.reads_weakly |= polled.is_none();
+        if polled.is_none() && !self.scans() {
+            (self.weak_reads).extend(step.accesses().map(|it| it.start()));
+        }
         // Marked as unwritten, what it gave is reported as soon as it decides anything.
         if polled.is_some() && !self.has_faults {
             self.unheeded += 1;

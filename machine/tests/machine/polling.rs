@@ -83,6 +83,22 @@ fn a_short_wait_can_time_out_and_a_watchdog_cannot() {
 }
 
 #[test]
+fn work_that_looks_at_a_stop_flag_can_end_before_the_flag_is_set() {
+    let spin =
+        "{ mov.u32 %y, 0; WORK: add.u32 %y, %y, 1; setp.lt.u32 %q, %y, 5000; @%q bra WORK; }";
+    let scan = "mul.wide.u32 %w, %i, 4; mov.u64 %z, s; add.u64 %w, %w, %z; ld.shared.u32 %y, [%w];";
+    for (rounds, work) in [(16, spin), (200, scan)] {
+        Program::new(2)
+            .all(&[&at_most(rounds, &format!("{POLL} {work}"))])
+            .all(&[
+                "add.u32 %x, %t, 7; setp.eq.u32 %p, %v, 0; @%p st.global.u32 [g], %x;",
+                SET,
+            ])
+            .breaks(&[Unordered]);
+    }
+}
+
+#[test]
 fn whether_a_wait_had_to_try_again_is_explored() {
     for (poll, satisfy) in polls() {
         let counting = until(&format!("{poll} add.u32 %i, %i, 1;"));
