@@ -30,6 +30,10 @@ pub(crate) const IN_FLIGHT: usize = 1 << 16;
 /// Work in which no thread exits and no new memory is touched. A plain instruction is one step;
 /// see [`cost`].
 pub(crate) const STEPS: u64 = 500_000_000;
+/// The most writes that a strong access misses.
+pub(crate) const LAG: u8 = 16;
+/// How often a thread can miss one write. So a poll sees the newest in the end.
+pub(crate) const MISSES: usize = 4;
 /// What `printf` prints in one schedule. The rest is left out.
 pub(crate) const OUTPUT_BYTES: usize = 8 << 20;
 /// The findings of one rule that are kept. The rest are counted.

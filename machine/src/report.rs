@@ -96,8 +96,12 @@ pub enum RemarkKind {
     Padding,
     /// A branch depends on a value that is not computed, and only one side of it ran.
     UnknownBranch,
-    /// Strong reads are never stale.
-    NewestWrite,
+    /// No write takes effect before an earlier read of its thread.
+    LoadBuffering,
+    /// How stale a value may be.
+    StaleLimit,
+    /// A strong vector is read and written at once.
+    WholeVector,
     /// Which lanes `activemask` gives.
     ActiveMask,
     /// Which lane `elect` picks.
@@ -291,6 +295,8 @@ pub enum EventKind {
     Exit,
     /// Anything else, such as most faults.
     Other,
+    /// The access just before has missed a write, or a test the end of a phase.
+    Stale,
 }
 
 /// Something that takes steps.

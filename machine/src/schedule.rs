@@ -75,7 +75,8 @@ const INNER_DIGITS: &[u8; 16] = b"ghijklmnopqrstuv";
 
 /// A move is a number whose two low bits are one of these. The rest is a thread.
 const USUAL: u64 = 0;
-const ALONE: u64 = 1;
+/// A number follows: 0 for a lane that goes alone, or else the writes that an access misses.
+const VARIED: u64 = 1;
 /// An operation of that thread lands. Its queue and its number follow.
 const LANDS: u64 = 2;
 /// The rest is not a thread, but how many more times the last move is made.
@@ -90,6 +91,20 @@ const QUEUES: [Queue; 4] = [
 const MOST_MOVES: u64 = 1 << 25;
 
 impl Plan {
+    /// The bit of a seed that lets accesses miss writes.
+    pub const STALE: u64 = 1 << 20;
+
+    /// The same, but if it is sampled, with no stale value.
+    pub fn without_stale_draws(self) -> Self {
+        match self {
+            Self::Sampled { seed, starved } => Self::Sampled {
+                seed: seed & !Self::STALE,
+                starved,
+            },
+            moves => moves,
+        }
+    }
+
     fn encode(&self, numbers: &mut Vec<u64>) -> u8 {
         let (lines, moves, is_endless) = match self {
             Self::Sampled { seed, starved } => {
@@ -108,7 +123,12 @@ impl Plan {
         for run in moves.chunk_by(|a, b| a == b) {
             match (run[0].actor, run[0].variant) {
                 (Actor::Thread(id), Variant::Usual) => numbers.push(u64::from(id) << 2 | USUAL),
-                (Actor::Thread(id), Variant::Alone) => numbers.push(u64::from(id) << 2 | ALONE),
+                (Actor::Thread(id), Variant::Alone) => {
+                    numbers.extend([u64::from(id) << 2 | VARIED, 0])
+                }
+                (Actor::Thread(id), Variant::Stale(lag)) => {
+                    numbers.extend([u64::from(id) << 2 | VARIED, lag.into()]);
+                }
                 (Actor::Async(id), _) => {
                     let queue = QUEUES
                         .iter()
@@ -152,9 +172,12 @@ impl Plan {
             let actor = Actor::Thread(rest);
             match number & 3 {
                 USUAL => moves.push(Move { actor, variant }),
-                ALONE => moves.push(Move {
+                VARIED => moves.push(Move {
                     actor,
-                    variant: Variant::Alone,
+                    variant: match numbers.next()? {
+                        0 => Variant::Alone,
+                        lag => Variant::Stale(lag.try_into().ok()?),
+                    },
                 }),
                 LANDS => {
                     let queue = *QUEUES.get(narrow(numbers.next()?)? as usize)?;
@@ -258,7 +281,7 @@ mod tests {
     use super::*;
 
     fn any_move() -> impl Strategy<Value = Move> {
-        (0..3u32, 0..6usize, any::<u32>()).prop_map(|(thread, kind, number)| Move {
+        (0..3u32, 0..7usize, any::<u32>()).prop_map(|(thread, kind, number)| Move {
             actor: match QUEUES.get(kind) {
                 Some(&queue) => Actor::Async(AsyncId {
                     thread,
@@ -267,10 +290,10 @@ mod tests {
                 }),
                 None => Actor::Thread(thread),
             },
-            variant: if kind == 5 {
-                Variant::Alone
-            } else {
-                Variant::Usual
+            variant: match kind {
+                5 => Variant::Alone,
+                6 => Variant::Stale((number as u8).max(1)),
+                _ => Variant::Usual,
             },
         })
     }

@@ -28,6 +28,8 @@ pub struct TimelineStep {
     pub lanes: Vec<usize>,
     /// Whether it is in the finding's trace.
     pub is_cause: bool,
+    /// Whether a later read or test misses it, and gets a stale value.
+    pub is_missed: bool,
     /// The steps that are left out just before it.
     pub omitted_before: u64,
 }

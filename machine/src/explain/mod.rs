@@ -114,7 +114,10 @@ fn record_all(
             let Some(&first) = unseen.first() else { break };
             let keys = Vec::from_iter(unseen.iter().map(|&it| faults[it].0.key()));
             let search = || Search::new(setup, options).until(Until::Found(keys.clone()));
-            let plan = search().write_down(faults[first].1, every_line);
+            let plan = match search().write_down(faults[first].1, every_line) {
+                plan if every_line => plan,
+                plan => plan.without_stale_draws(),
+            };
             let wanted = unseen.iter().map(|&it| (faults[it].0, has_timeline(it)));
             let recorder = Recorder::new(setup, wanted, options.timeline);
             let mut recorder = record(search(), &plan, recorder);

@@ -1,5 +1,6 @@
 //! What a step did.
 
+use super::Party;
 use crate::Agent;
 use crate::ptx::ir::{Fence, GroupKind, Semantics};
 use crate::setup::{BlockId, Point};
@@ -42,6 +43,12 @@ pub(crate) enum Action {
         /// What it then holds, if it is a scalar.
         value: Option<Value>,
         semantics: Option<Semantics>,
+    },
+    /// The access just before has missed a write.
+    Stale(Stale),
+    /// A test fails, though this phase has ended.
+    StaleTest {
+        phase: u32,
     },
     Fence(Fence),
     Exit,
@@ -91,6 +98,18 @@ pub(crate) enum Action {
         pending: u32,
         reads_only: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Stale {
+    pub address: u64,
+    pub effect: Effect,
+    /// The write that the access comes straight after, unless that was the first value.
+    pub source: Option<Party>,
+    pub value: Option<u64>,
+    /// The oldest write that it misses.
+    pub missed: Party,
+    pub missed_value: Option<u64>,
 }
 
 /// A change to the counts of an mbarrier, in the order of the fields.

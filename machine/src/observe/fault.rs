@@ -20,7 +20,7 @@ pub(crate) struct Fault {
     pub parties: SmallVec<[Party; 2]>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Party {
     pub agent: Agent,
     pub point: Point,

@@ -23,6 +23,8 @@ pub(crate) struct Findings {
     pub never_written: FxHashSet<FaultKey>,
     /// Whether some thread has called `malloc`.
     pub has_allocated: bool,
+    /// Whether the limits have kept some read from a stale value.
+    pub has_cut_lags: bool,
     /// The stores to global memory whose unwritten bytes were taken for padding.
     pub padded_stores: BTreeSet<Point>,
     /// The branches that an unknown value decided, where a side was taken.

@@ -15,7 +15,7 @@ mod subjects;
 
 pub(crate) use census::{Census, Clue, Init, Says};
 pub(crate) use crowd::Crowd;
-pub(crate) use event::{Action, BarrierCounts, BarrierId, Event, Pending, Update};
+pub(crate) use event::{Action, BarrierCounts, BarrierId, Event, Pending, Stale, Update};
 pub(crate) use fault::{
     BadOperands, Cause, Deadlock, Fault, FaultKey, Halt, Obstacle, Outcome, Party, Race, Sink,
     Violation, Waiters,

@@ -195,6 +195,7 @@ fn are_alike(a: Action, b: Action) -> bool {
                 ..
             },
         ) => (bytes, barrier) == (size, signalled),
+        (Stale(_), _) => false,
         (Update { update, .. }, Update { update: other, .. }) => update == other,
         (IssueArrival { .. }, IssueArrival { .. }) | (IssueProduct(_), IssueProduct(_)) => true,
         _ => a == b,

@@ -22,6 +22,8 @@ pub(crate) enum Extent {
     ScFence,
     /// Before such a fence, which every later `fence.sc` must follow in Fence-SC order.
     ScFenceSeen,
+    /// Before the agent, if Fence-SC order is the one in which the fences ran.
+    ScRun,
     /// Before a `wgmma.wait_group` of its warp, which gathers the lanes and orders no memory.
     Lanes,
 }

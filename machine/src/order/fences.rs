@@ -1,4 +1,4 @@
-//! What the fences that order only some accesses do to a view (PTX 9.7.13.4).
+//! What the fences that order only some accesses do to a view (`model.proxy`, PTX 9.7.13.4).
 //!
 //! Each takes `own`, the stamp of its thread's operations so far, which a thread's view leaves out.
 
@@ -7,7 +7,7 @@ use super::{Extent, Stamp, View};
 use crate::setup::BlockId;
 
 impl View {
-    fn past(&self, own: Stamp) -> Clock {
+    pub(super) fn past(&self, own: Stamp) -> Clock {
         let mut past = self.ordered.clone();
         past.raise(own);
         past
@@ -72,31 +72,5 @@ impl View {
             }
         }
         part
-    }
-
-    /// The part of a `fence.sc` of the whole device that comes from Fence-SC order (PTX 8.9.3).
-    ///
-    /// If one such fence precedes a write, and a read of that write precedes a second, the other
-    /// order of the two would put the read before the write. So the first synchronises with the
-    /// second, even if neither is in the thread that writes or reads.
-    pub fn fence_sc(&mut self, own: Stamp) {
-        if let Some(seen) = self.extents.get(Extent::ScFenceSeen) {
-            self.ordered.join(seen);
-        }
-        self.extents.add(Extent::ScFence, &self.past(own));
-    }
-
-    /// Takes in the fences of that kind which precede a write by `writer`.
-    pub fn offer_sc_fences(&mut self, writer: &Self) {
-        if let Some(fenced) = writer.extents.get(Extent::ScFence) {
-            self.extents.add(Extent::ScFenceSeen, fenced);
-        }
-    }
-
-    /// Takes in those that a write offers.
-    pub fn see_sc_fences(&mut self, write: &Self) {
-        if let Some(seen) = write.extents.get(Extent::ScFenceSeen) {
-            self.extents.add(Extent::ScFenceSeen, seen);
-        }
     }
 }

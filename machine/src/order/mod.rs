@@ -1,4 +1,4 @@
-//! Causality order (PTX 8.9.5), as vector clocks.
+//! Causality order (`model.causality`, PTX 8.9.5), as vector clocks.
 //!
 //! Each operation has a [`Stamp`]. A thread's stamps count its releases. An asynchronous operation
 //! needs no clock of its own: it takes the stamp of whatever tells of its completion, such as a
@@ -6,6 +6,7 @@
 
 mod clock;
 mod extents;
+mod fence_sc;
 mod fences;
 mod fingerprint;
 mod records;
@@ -15,6 +16,7 @@ mod view;
 
 pub(crate) use clock::Stamp;
 pub(crate) use extents::Extent;
+pub(crate) use fence_sc::ScFences;
 pub(crate) use fingerprint::{Digest, Fingerprint, Hasher, Stamps};
 pub(crate) use records::{Record, Records, position_of};
 pub(crate) use releases::Releases;

@@ -142,12 +142,12 @@ pub(super) fn is_blind(setup: &Setup, context: &Context, atomic: &Atomic) -> boo
         || !can_acquire && atomic.compare.is_empty() && atomic.dsts.iter().all(is_dead)
 }
 
-fn only_access(step: &Footprint) -> &Access {
+pub(super) fn only_access(step: &Footprint) -> &Access {
     step.accesses().next().expect("the step has an access")
 }
 
 /// The address of each scalar of a strong access.
-fn scalars(access: &Access) -> impl Iterator<Item = (u64, u8)> {
+pub(super) fn scalars(access: &Access) -> impl Iterator<Item = (u64, u8)> {
     let strength = access.class.strong.expect("the access is strong");
     let starts = access.ranges[0]
         .clone()
@@ -294,6 +294,7 @@ pub(super) fn end_sequences(memory: &mut Memory, range: Range<u64>) {
     if !memory.strong.is_empty() {
         let ended: SmallVec<[u64; 4]> = memory.strong_within(range).collect();
         for address in ended {
+            memory.coherence.remove(&address);
             let location = memory.strong.remove(&address);
             if let Some(location) = location.filter(|it| it.observations.has_reads()) {
                 memory.replaced.insert((address, location.bytes), location);

@@ -1,19 +1,25 @@
 //! `fence` and `membar` (PTX 9.7.13.4).
 
+use std::rc::Rc;
+
 use super::Rules;
 use crate::observe::Action;
-use crate::order::{Stamp, View};
+use crate::order::{ScFences, Stamp, View};
 use crate::ptx::ir::{Fence, Order, Proxy, Scope, Semantics, Space};
 use crate::setup::{Counter, Setup, ThreadId};
 use crate::state::Thread;
 
 pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
-    let (setup, thread) = (rules.setup, rules.world.thread_mut(id));
+    let (setup, world) = (rules.setup, &mut *rules.world);
+    let thread = Rc::make_mut(&mut world.threads[id as usize]);
     let (block, own) = (thread.context.block, thread.tick());
     // With no cluster, no other block's shared memory can be reached.
     let own_block = (setup.shape.cluster.count() > 1).then_some(block);
     match fence {
-        Fence::Thread(semantics) => thread_fence(setup, thread, semantics, own),
+        Fence::Thread(semantics) => {
+            let sc_fences = (!world.memory.recall.is_nothing()).then_some(&mut world.sc_fences);
+            thread_fence(setup, thread, semantics, own, sc_fences);
+        }
         Fence::ReleaseShared(proxy) => {
             if proxy == Proxy::Async {
                 thread.view.fence_async_shared(own, own_block);
@@ -56,6 +62,7 @@ fn thread_fence(
     thread: &mut Thread,
     Semantics { order, scope }: Semantics,
     own: Stamp,
+    sc_fences: Option<&mut ScFences>,
 ) {
     let block = thread.context.block;
     if order.acquires() {
@@ -64,6 +71,9 @@ fn thread_fence(
     let widest = setup.host_kernel.map_or(Scope::Device, |_| Scope::System);
     if order == Order::SeqCst && scope >= widest {
         thread.view.fence_sc(own);
+    }
+    if let Some(fences) = sc_fences.filter(|_| order == Order::SeqCst) {
+        fences.append(&mut thread.view, own, scope, (block, &setup.shape));
     }
     if order.releases() {
         let fenced = thread.fenced.at(scope, block);

@@ -35,6 +35,8 @@ pub(crate) enum Touch {
         grows: bool,
     },
     ActiveLanes,
+    /// It takes a place in Fence-SC order.
+    ScFence,
     /// It starts an asynchronous operation.
     Issue,
 }
@@ -128,6 +130,7 @@ impl Footprint {
         };
         let touch = match setup.effects(context.point.pc).object {
             Object::None => None,
+            Object::FenceScOrder => Some(Touch::ScFence),
             Object::Load(load) => Some(match region(context, &load.address) {
                 Region::Local(offset) => {
                     Touch::Stack(context.locate_local(offset, load.bytes().into())?)

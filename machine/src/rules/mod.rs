@@ -8,6 +8,7 @@
 mod access;
 mod asynchronous;
 mod cluster;
+mod coherence;
 mod deadlock;
 mod exit;
 mod fence;
@@ -24,8 +25,10 @@ mod runtime;
 mod warp;
 
 pub(crate) use access::synchronize;
+pub(crate) use coherence::{Lags, forget_hidden_writes, recalled, wind_back};
 pub(crate) use deadlock::{Loops, Polled};
 pub(crate) use footprint::{Access, BarrierOperation, Footprint, Touch};
+pub(crate) use mbarrier::awaited_end;
 pub(crate) use private::{Meter, run as run_private};
 pub(crate) use runtime::skip_printf;
 
@@ -63,6 +66,8 @@ pub(crate) enum Variant {
     Usual,
     /// At an `activemask`, the lane leaves out the others that stand there.
     Alone,
+    /// A strong access misses this many of the newest writes.
+    Stale(u8),
 }
 
 /// Where a step leaves its actor.
@@ -117,7 +122,8 @@ impl Rules<'_> {
         }
     }
 
-    /// The ways in which a step can be taken. Lanes that go together are offered by the first.
+    /// The ways in which a step can be taken, other than stale ones. Lanes that go together are
+    /// offered by the first.
     pub fn variants(&self, actor: Actor) -> &'static [Variant] {
         match actor {
             Actor::Thread(id) => match warp::companions(self.setup, self.world, id)[..] {
@@ -133,10 +139,28 @@ impl Rules<'_> {
     #[inline]
     pub fn take(&mut self, actor: Actor, step: &Footprint, variant: Variant) -> Taken {
         match actor {
-            Actor::Thread(id) => self.execute(id, step, variant).unwrap_or_else(|halt| {
-                self.halt_thread(id, halt);
-                Taken::Halts
-            }),
+            Actor::Thread(id) => {
+                // A schedule may come from another program.
+                let lag = match variant {
+                    Variant::Stale(it)
+                        if lags(self.setup, self.world, step).allowed.contains(&it) =>
+                    {
+                        it
+                    }
+                    _ => 0,
+                };
+                let taken = match (recalled(self.world, step), &step.touches[..]) {
+                    (Some(access), _) => coherence::execute(self, step, access, lag),
+                    (_, &[Touch::Mbarrier(address, _)]) if lag > 0 => {
+                        mbarrier::miss(self, id, address)
+                    }
+                    _ => self.execute(id, step, variant),
+                };
+                taken.unwrap_or_else(|halt| {
+                    self.halt_thread(id, halt);
+                    Taken::Halts
+                })
+            }
             Actor::Async(id) => asynchronous::land(self, id, step),
         }
     }
@@ -290,6 +314,17 @@ impl Rules<'_> {
     #[inline]
     fn emit_thread(&mut self, id: ThreadId, action: Action) {
         self.emit(|this| (this.party(id), action, None));
+    }
+}
+
+/// How far behind the newest write a step may be.
+pub(crate) fn lags(setup: &Setup, world: &World, step: &Footprint) -> Lags {
+    match (recalled(world, step), &step.touches[..]) {
+        (Some(access), _) => coherence::lags(setup, world, access),
+        (_, &[Touch::Mbarrier(address, BarrierOperation::Test(awaited))]) => {
+            mbarrier::lags(setup, world, step.lanes[0], address, awaited)
+        }
+        _ => Lags::default(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Release and acquire patterns (PTX 8.8), and how they synchronise (PTX 8.9.4).
+//! Release and acquire patterns (PTX 8.8), and how they synchronise (`model.synchronizes`, PTX 8.9.4).
 //!
 //! A pattern on memory names its address. One on a barrier needs none, since nothing ends the
 //! release sequence of a barrier.

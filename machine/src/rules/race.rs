@@ -1,4 +1,4 @@
-//! Judges each access against the earlier accesses to its bytes (PTX 8.7).
+//! Judges each access against the earlier accesses to its bytes (`model.morally-strong`, PTX 8.7).
 //!
 //! Two conflicting accesses race unless they are morally strong, or related in causality order.
 

@@ -142,7 +142,7 @@ pub(super) fn companions(setup: &Setup, world: &World, id: ThreadId) -> Lanes {
 /// PTX promises no lane but the caller, so the answer is the scheduler's choice.
 pub(super) fn active_mask(rules: &mut Rules, id: ThreadId, dst: Reg, variant: Variant) -> Taken {
     let lanes = match variant {
-        Variant::Usual => companions(rules.setup, rules.world, id),
+        Variant::Usual | Variant::Stale(_) => companions(rules.setup, rules.world, id),
         Variant::Alone => Lanes::from_slice(&[id]),
     };
     let shape = &rules.setup.shape;

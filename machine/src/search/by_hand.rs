@@ -9,7 +9,7 @@ use crate::observe::{Fault, Obstacle, Recorder, Stance, Step};
 use crate::rules::{Next, Polled};
 use crate::schedule::{Move, Plan};
 use crate::setup::{Point, Setup, ThreadId};
-use crate::state::{Actor, Status};
+use crate::state::{Actor, Recall, Status};
 use crate::{Agent, Options, limits};
 
 /// The most rounds for which actors are let run. They may be in a loop that never waits.
@@ -26,7 +26,7 @@ pub(crate) struct ByHand<'a> {
 
 impl<'a> ByHand<'a> {
     pub fn new(setup: &'a Setup<'a>, options: &'a Options) -> Self {
-        let mut this = Self::at(setup, options, Execution::new(setup));
+        let mut this = Self::at(setup, options, Execution::new(setup, Recall::Nothing));
         this.search.settle(&mut this.run);
         this.go_on_to_a_choice();
         this

@@ -10,12 +10,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::execution::Execution;
+use super::stale::Misses;
 use super::{Gate, Search};
 use crate::observe::{Pending, Update};
 use crate::order::{Digest, Fingerprint, Origin, Records, Stamp};
 use crate::rules::{Access, BarrierOperation, Footprint, Taken, Touch};
 use crate::setup::{BlockId, Setup, shared_address};
-use crate::state::{Accesses, Actor, Awaited, Effect, MbarrierState, World};
+use crate::state::{Accesses, Actor, Awaited, Effect, MbarrierState, Recall, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Object {
@@ -24,6 +25,7 @@ enum Object {
     Mbarrier(u64),
     NamedBarrier(BlockId, u32),
     RegisterPool(BlockId),
+    FenceScOrder,
 }
 
 impl Object {
@@ -33,6 +35,7 @@ impl Object {
             Touch::Mbarrier(address, _) => Some(Self::Mbarrier(address)),
             Touch::NamedBarrier(block, id) => Some(Self::NamedBarrier(block, id)),
             Touch::RegisterPool { block, .. } => Some(Self::RegisterPool(block)),
+            Touch::ScFence => Some(Self::FenceScOrder),
             Touch::Memory(_) | Touch::Stack(_) | Touch::ActiveLanes | Touch::Issue => None,
         }
     }
@@ -42,27 +45,70 @@ impl Object {
 pub(super) fn synchronizes(touch: &Touch) -> bool {
     match touch {
         Touch::Memory(access) => access.class.strong.is_some(),
+        // The order of these matters only to stale values, which is checked where one is ruled out.
+        Touch::ScFence => false,
         _ => Object::of(touch).is_some(),
     }
 }
 
-/// The objects on which the order of steps is a choice.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Contention(BTreeSet<Object>);
+pub(crate) struct Contention {
+    /// Those on which the order of steps is a choice.
+    objects: BTreeSet<Object>,
+    /// The words and mbarriers among them on which it is a choice too which writes are missed.
+    recalled: Rc<BTreeSet<u64>>,
+}
 
 impl Contention {
+    pub(super) fn recall(&self) -> Recall {
+        match self.recalled.is_empty() {
+            true => Recall::Nothing,
+            false => Recall::Words(self.recalled.clone()),
+        }
+    }
+
+    /// The only contended object, if it is a word whose reads give the newest write.
+    pub(super) fn only_word(&self) -> Option<u64> {
+        match (self.objects.first(), self.objects.len()) {
+            (Some(&Object::Word(word)), 1) if self.recalled.is_empty() => Some(word),
+            _ => None,
+        }
+    }
+
+    /// Takes in the words on which a whole pass has shown that stale values can matter. Says
+    /// whether there are any.
+    pub(super) fn recall_more(&mut self, setup: &Setup, misses: Misses) -> bool {
+        let Misses {
+            mut concurrent,
+            overtaken: mut words,
+            mbarriers,
+        } = misses;
+        // A block that waits for room cannot come first either.
+        if self.objects.len() > 1 || setup.shape.clusters() > setup.occupancy.clusters {
+            words.append(&mut concurrent);
+        }
+        let known = self.recalled.len();
+        let object = |&address: &u64| match mbarriers.contains(&address) {
+            true => Object::Mbarrier(address),
+            false => Object::Word(address),
+        };
+        self.objects.extend(words.iter().map(object));
+        Rc::make_mut(&mut self.recalled).append(&mut words);
+        self.recalled.len() > known
+    }
+
     #[inline]
     pub(super) fn includes(&self, touch: &Touch) -> bool {
         match touch {
-            _ if self.0.is_empty() => false,
+            _ if self.objects.is_empty() => false,
             Touch::Memory(access) => {
                 let mut words = (access.ranges.iter()).flat_map(|it| {
-                    self.0
+                    self.objects
                         .range(Object::Word(it.start & !3)..Object::Word(it.end))
                 });
                 access.class.strong.is_some() && words.next().is_some()
             }
-            _ => Object::of(touch).is_some_and(|it| self.0.contains(&it)),
+            _ => Object::of(touch).is_some_and(|it| self.objects.contains(&it)),
         }
     }
 }
@@ -73,6 +119,7 @@ pub(super) struct Learnt {
     /// Whether anything is being checked. A schedule that is only run again is not.
     pub is_checking: bool,
     discovered: BTreeSet<Object>,
+    pub misses: Misses,
     /// The scalars on which a write has ended a release sequence, in any pass.
     pub overwritten: BTreeSet<u64>,
 }
@@ -84,7 +131,7 @@ impl Learnt {
 
     /// Moves the objects that have turned out to be contended into `contention`.
     pub fn hand_over(&mut self, contention: &mut Contention) {
-        contention.0.append(&mut self.discovered);
+        contention.objects.append(&mut self.discovered);
     }
 }
 
@@ -141,9 +188,13 @@ impl Fingerprint for Audit {
 }
 
 fn contend(search: &mut Search, object: Object) {
-    if !matches!(&search.gate, Gate::Contended(it) if it.0.contains(&object)) {
+    if !matches!(&search.gate, Gate::Contended(it) if it.objects.contains(&object)) {
         search.learnt.discovered.insert(object);
     }
+}
+
+pub(super) fn contend_fences(search: &mut Search) {
+    contend(search, Object::FenceScOrder);
 }
 
 /// Whether a touch is taken as it comes, on the assumption that it commutes.
@@ -239,7 +290,7 @@ pub(super) fn before(
                     !audit.requests.iter().any(|it| follows(it.stamp))
                 }
             }
-            Touch::Stack(_) | Touch::ActiveLanes | Touch::Issue => true,
+            Touch::Stack(_) | Touch::ActiveLanes | Touch::ScFence | Touch::Issue => true,
         };
         if let Some(object) = Object::of(touch).filter(|_| !commutes) {
             contend(search, object);
@@ -266,7 +317,7 @@ fn note_overwritten(learnt: &mut Learnt, world: &World, access: &Access) {
 fn check_access(search: &mut Search, world: &World, origin: &Origin, access: &Access) {
     let (class, mut last) = (access.class, None::<Accesses>);
     for range in &access.ranges {
-        let is_open = |word| !matches!(&search.gate, Gate::Contended(it) if it.0.contains(&Object::Word(word)));
+        let is_open = |word| !matches!(&search.gate, Gate::Contended(it) if it.objects.contains(&Object::Word(word)));
         let conflicts = world.memory.conflicts(range.clone(), class);
         let dependent: Vec<_> = (conflicts
             .filter(|it| it.1.class.strong.is_some() && is_open(it.0)))

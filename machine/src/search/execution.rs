@@ -9,7 +9,7 @@ use super::polls::{Polls, foremost};
 use crate::order::{Digest, Fingerprint, Hasher, Stamps};
 use crate::rules::{Loops, Polled};
 use crate::setup::{Setup, ThreadId};
-use crate::state::{Actor, AsyncId, Window, World};
+use crate::state::{Actor, AsyncId, Recall, Window, World};
 
 /// What a thread waits for from the scheduler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,9 +48,9 @@ pub(super) struct Execution {
 }
 
 impl Execution {
-    pub fn new(setup: &Setup) -> Self {
+    pub fn new(setup: &Setup, recall: Recall) -> Self {
         let mut run = Self {
-            world: World::new(setup),
+            world: World::new(setup, recall),
             queue: VecDeque::new(),
             turns: Window::default(),
             poised_operations: BTreeSet::new(),

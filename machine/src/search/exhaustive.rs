@@ -2,7 +2,7 @@
 //!
 //! The search starts by assuming that all steps commute, and so makes no choices. Each object on
 //! which that turns out wrong becomes contended, and the search starts again, until one pass finds
-//! no more.
+//! no more. Only then are stale values tried, so a fault that needs none is found without one.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -11,14 +11,15 @@ use rustc_hash::FxHashMap;
 
 use super::dependence::Contention;
 use super::execution::Execution;
-use super::{Gate, Route, Search, polling};
+use super::{Gate, Route, Search, polling, stale};
 use crate::limits::{self, cost};
+use crate::rules::{self, Variant};
 use crate::schedule::Move;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
     work: u64,
-    /// With more moves than this in one state, the search has no hope of ending.
+    /// With more moves than this in one state, stale ones aside, the search has no hope of ending.
     widest: usize,
 }
 
@@ -58,7 +59,10 @@ pub(super) fn explore(search: &mut Search, budget: Budget) -> bool {
             .is_disjoint(&pass.search.learnt.overwritten)
             || !pass.graph.nodes.is_empty()
                 && pass.search.findings.heeds_observers != heeded_observers;
-        let must_restart = search.learnt.must_restart() || merged_wrongly;
+        let misses = std::mem::take(&mut search.learnt.misses);
+        let must_restart = search.learnt.must_restart()
+            || merged_wrongly
+            || is_complete && contention.recall_more(search.setup, misses);
         search.learnt.hand_over(&mut contention);
         search.learnt.is_checking = false;
         if !must_restart || search.is_exhausted || search.observers.work > budget.work {
@@ -104,14 +108,18 @@ impl Pass<'_, '_> {
     const HEAVIEST: u64 = 1 << 25;
 
     fn run(&mut self) -> bool {
-        let mut run = Execution::new(self.search.setup);
+        let mut run = Execution::new(self.search.setup, self.contention.recall());
         self.search.settle(&mut run);
         self.enter(run);
         while !self.search.must_stop() && !self.is_too_wide {
             let Some(frame) = self.path.last_mut() else {
                 return self.check_livelocks();
             };
-            let is_hopeless = frame.moves.len() > self.budget.widest || self.held > Self::HEAVIEST;
+            let width = frame
+                .moves
+                .iter()
+                .filter(|it| !matches!(it.variant, Variant::Stale(_)));
+            let is_hopeless = width.count() > self.budget.widest || self.held > Self::HEAVIEST;
             if is_hopeless || self.search.observers.work > self.budget.work {
                 break;
             }
@@ -156,6 +164,10 @@ impl Pass<'_, '_> {
             self.is_too_wide = true;
             return;
         }
+        if let Some(word) = self.contention.only_word() {
+            stale::check_state(search.setup, &run.world, word, &mut search.learnt.misses);
+        }
+        rules::forget_hidden_writes(search.setup, &mut run.world);
         let mut future = run.clone();
         polling::anticipate(search, &mut future, &mut self.anticipated);
         let (hash, weight) = future.fingerprint(search.setup, search.findings.heeds_observers);

@@ -2,7 +2,8 @@
 //!
 //! A search sees a step only as its footprint. `scheduler` runs one schedule, and stops an actor
 //! where the search's gate says that the order is a choice. `dependence` finds out where it must
-//! be, and `polling` folds the turns of a loop that only waits. `reference` uses none of that.
+//! be, `stale` where an older value must be tried, and `polling` folds the turns of a loop that
+//! only waits. `reference` uses none of that.
 
 mod by_hand;
 mod dependence;
@@ -19,6 +20,7 @@ mod results;
 mod sample;
 mod scheduler;
 mod spin;
+mod stale;
 mod timeouts;
 
 use std::collections::BTreeSet;

@@ -9,12 +9,12 @@ use smallvec::{SmallVec, smallvec};
 use super::execution::{Execution, Turn};
 use super::polls::{Poll, Round, foremost, look, polled_by};
 use super::rehearsal::{Bound, Endless, Rehearsal, Termination};
-use super::{Gate, Search, drift};
+use super::{Gate, Search, drift, stale};
 use crate::order::{Digest, Hasher};
 use crate::ptx::ir::Object;
 use crate::rules::{self, Access, BarrierOperation, Footprint, Polled, Touch};
 use crate::setup::{Point, Setup, ThreadId};
-use crate::state::{Actor, Class, Effect};
+use crate::state::{Actor, Class, Effect, World};
 
 /// A loop that ends within this many more tries is run like any other code.
 const FEW_TRIES: u64 = 4;
@@ -49,6 +49,8 @@ impl Rehearsals {
 pub(super) enum Reading {
     /// It is no poll.
     Other,
+    /// It misses a write, so its thread has not seen what there is to see.
+    Stale,
     /// A poll, which leaves this as the thread's round. So many more then follow back to back.
     Polls(Round, u64),
     /// One of those.
@@ -66,6 +68,10 @@ pub(super) enum Reading {
 impl Reading {
     pub fn sleeps(&self) -> bool {
         matches!(self, Self::Waits(_) | Self::Repeats(_))
+    }
+
+    pub fn is_plain_wait(&self) -> bool {
+        matches!(self, Self::Waits(_) | Self::Passes)
     }
 
     pub fn is_timing_out(&self) -> bool {
@@ -201,7 +207,7 @@ fn consider_poll(
             Termination::Leaves { .. } => Reading::Polls(Round::from_slice(round), tries_left),
         };
     }
-    if is_futile(search, run, id, step, poll) {
+    if is_futile(search, run, id, step) {
         return Reading::Repeats(smallvec![poll]);
     }
     let earlier = if again.is_some() || polls.len() == MOST_POLLS {
@@ -228,16 +234,22 @@ fn tells(search: &mut Search, run: &Execution, id: ThreadId, round: &[Poll]) -> 
 /// Whether the reduced search can leave a read out, since it would bring its thread straight back
 /// to it, unchanged. The read that ends the wait shows any race in its place, or else
 /// [`make_skipped_polls`] does.
-fn is_futile(
-    search: &mut Search,
-    run: &Execution,
-    id: ThreadId,
-    step: &Footprint,
-    poll: Poll,
-) -> bool {
+fn is_futile(search: &mut Search, run: &Execution, id: ThreadId, step: &Footprint) -> bool {
     matches!((&search.gate, &step.touches[0]), (Gate::Contended(contention), touch @ Touch::Memory(access))
         if contention.includes(touch) && run.world.memory.was_used_by(id, access.start(), access.class))
-        && rehearse(search, run, id, &[poll], |it| it.returns_unchanged(step))
+        && returns_unchanged(search, &run.world, step)
+        && stale::variants(search, &run.world, id).is_empty()
+}
+
+/// Whether a step is a poll that brings its thread straight back to it, unchanged.
+pub(super) fn returns_unchanged(search: &mut Search, world: &World, step: &Footprint) -> bool {
+    polled_by(step).is_some_and(|polled| {
+        let (id, executed) = (step.lanes[0], &mut search.rehearsals.executed);
+        let mut rehearsal = Rehearsal::new(search.setup, world, id, smallvec![polled], executed);
+        let returns = rehearsal.returns_unchanged(step);
+        search.observers.work += rehearsal.work;
+        returns
+    })
 }
 
 /// When nothing else can move, has each sleeper make its poll once if every try was left out as
@@ -343,6 +355,7 @@ pub(super) fn note(run: &mut Execution, step: &Footprint, reading: Reading) {
                 poller.polls.clear();
             }
         }
+        Reading::Stale => run.polls.threads[step.lanes[0] as usize] = None,
         Reading::Other if !step.touches.iter().any(is_progress) => {}
         Reading::Other | Reading::Passes => {
             for &lane in &step.lanes {
@@ -357,7 +370,7 @@ pub(super) fn note(run: &mut Execution, step: &Footprint, reading: Reading) {
 fn is_progress(touch: &Touch) -> bool {
     match touch {
         Touch::Memory(access) => access.class.writes(),
-        Touch::Stack(_) | Touch::ActiveLanes => false,
+        Touch::Stack(_) | Touch::ActiveLanes | Touch::ScFence => false,
         Touch::Mbarrier(..)
         | Touch::NamedBarrier(..)
         | Touch::RegisterPool { .. }
@@ -365,9 +378,10 @@ fn is_progress(touch: &Touch) -> bool {
     }
 }
 
-/// Wakes the threads that sleep on something which a step has changed.
+/// Wakes the threads that sleep on something which a step has changed. If it `is_stale`, it
+/// may have written though its footprint does not.
 #[inline]
-pub(super) fn wake_watchers(setup: &Setup, run: &mut Execution, step: &Footprint) {
+pub(super) fn wake_watchers(setup: &Setup, run: &mut Execution, step: &Footprint, is_stale: bool) {
     /// The size and the alignment of the widest poll.
     const WIDEST: u64 = 32;
     if run.polls.watchers.is_empty() {
@@ -391,7 +405,7 @@ pub(super) fn wake_watchers(setup: &Setup, run: &mut Execution, step: &Footprint
     };
     for touch in &step.touches {
         match touch {
-            Touch::Memory(access) if access.class.writes() => {
+            Touch::Memory(access) if access.class.writes() || is_stale => {
                 access.ranges.iter().for_each(|it| wake(it.start, it.end));
             }
             Touch::Mbarrier(_, BarrierOperation::Test(_)) => {}
@@ -418,6 +432,7 @@ pub(super) fn anticipate(search: &Search, run: &mut Execution, scalars: &mut BTr
             && let [Touch::Memory(access)] = &step.touches[..]
             // Then it cannot race with anything that its thread's earlier access did not.
             && run.world.memory.was_used_by(id, access.start(), access.class)
+            && !run.world.memory.recall.includes(&access.ranges[0])
             && !search.learnt.overwritten.contains(&access.start())
         {
             scalars.insert(access.start());

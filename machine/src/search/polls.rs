@@ -116,6 +116,11 @@ pub(super) fn look(setup: &Setup, world: &World, polled: Polled) -> u64 {
             for word in (address..address + u64::from(bytes)).step_by(8) {
                 hasher.put(world.memory.read(&setup.layout, word, bytes.min(8)));
             }
+            for (_, coherence) in
+                (world.memory.coherence).range(address..address + u64::from(bytes))
+            {
+                hasher.put(coherence.news);
+            }
             hasher.finish()
         }
         Polled::Mbarrier(address) => world

@@ -1,18 +1,18 @@
 //! The reference search, against which the real one is tested. It is small and slow.
 //!
-//! It takes every step in every order: weak accesses, failing polls and the landing of every
-//! operation too. It has no gate, no hash and no rehearsal. All that it leaves out is a path that
-//! has come back to where it was, with nothing changed on the way.
+//! It takes every step in every order: weak accesses, failing polls, stale values and the landing
+//! of every operation too. It has no gate, no hash and no rehearsal. All that it leaves out is a
+//! path that has come back to where it was, with nothing changed on the way.
 
 use std::collections::BTreeSet;
 
 use super::polls::{foremost, polled_by};
 use super::{Route, Search};
 use crate::limits;
-use crate::rules::{Footprint, Loops, Next, Polled, Touch};
+use crate::rules::{self, Footprint, Loops, Next, Polled, Touch, Variant};
 use crate::schedule::{Move, Plan};
 use crate::setup::ThreadId;
-use crate::state::{Actor, Context, Status, World};
+use crate::state::{Actor, Context, Recall, Status, World};
 
 /// The longest schedule that it follows.
 const DEEPEST: usize = 500;
@@ -25,7 +25,7 @@ pub(super) fn explore(search: &mut Search) -> bool {
         lines: BTreeSet::new(),
         is_complete: true,
     };
-    walk.visit(search, World::new(search.setup), 0);
+    walk.visit(search, World::new(search.setup, Recall::Everything), 0);
     walk.is_complete
 }
 
@@ -79,7 +79,10 @@ impl Walk {
         self.worlds.push(world);
         let mut returns = Some(Return { depth, loops });
         for (actor, step) in &steps {
-            for &variant in search.rules(&mut self.worlds[depth]).variants(*actor) {
+            let world = &mut self.worlds[depth];
+            let usual = search.rules(world).variants(*actor).iter().copied();
+            let lags = rules::lags(search.setup, world, step).allowed;
+            for variant in usual.chain(lags.into_iter().map(Variant::Stale)) {
                 let mut next = self.worlds[depth].clone();
                 self.moves.push(Move {
                     actor: *actor,

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::execution::{Execution, Turn};
 use super::{Gate, Route, Search, sample, spin};
+use crate::rules::Variant;
 use crate::schedule::{Move, Plan};
-use crate::state::Actor;
+use crate::state::{Actor, Recall};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ending {
@@ -66,8 +67,14 @@ impl Search<'_> {
     }
 
     fn follow(&mut self, gate: Gate, moves: &[Move], is_endless: bool) -> Ending {
+        let is_stale = |it: &Move| matches!(it.variant, Variant::Stale(_));
+        let recall = match &gate {
+            Gate::Contended(contention) => contention.recall(),
+            _ if moves.iter().any(is_stale) => Recall::Everything,
+            _ => Recall::Nothing,
+        };
         self.gate = gate;
-        let run = &mut Execution::new(self.setup);
+        let run = &mut Execution::new(self.setup, recall);
         self.settle(run);
         for &chosen in moves {
             while !self.can_move(run, chosen.actor) {

@@ -9,11 +9,11 @@ use std::collections::BinaryHeap;
 use fastrand::Rng;
 
 use super::execution::Execution;
-use super::{Gate, Route, Search, spin};
+use super::{Gate, Route, Search, spin, stale};
 use crate::rules::Variant;
 use crate::schedule::{Move, Plan};
 use crate::setup::{ThreadId, WARP};
-use crate::state::Actor;
+use crate::state::{Actor, Recall};
 
 /// Runs schedules for as long as `more` says, given how many have run and the work so far.
 pub(super) fn explore(search: &mut Search, seed: u64, more: impl Fn(u32, u64) -> bool) {
@@ -21,6 +21,7 @@ pub(super) fn explore(search: &mut Search, seed: u64, more: impl Fn(u32, u64) ->
     let mut done = 0;
     while more(done, search.observers.work) && !search.is_exhausted {
         let seed = u64::from(random.u16(..)) * Policy::KINDS + u64::from(done) % Policy::KINDS;
+        let seed = seed + if done % 3 == 2 { Plan::STALE } else { 0 };
         // A thread that a phase was seen not to need is the likeliest to be lapped.
         let suspect = random.u32(..search.suspects.len().max(1) as u32);
         let suspect = search.suspects.iter().nth(suspect as usize).copied();
@@ -134,8 +135,13 @@ impl Policy {
 
 pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
     search.gate = Gate::Synchronizing;
-    let mut policy = Policy::new(seed, starved, search.setup.shape.threads());
-    let run = &mut Execution::new(search.setup);
+    let mut policy = Policy::new(seed & !Plan::STALE, starved, search.setup.shape.threads());
+    // Stale values have numbers of their own, so that a seed without them takes the same turns.
+    let (recall, mut staleness) = match seed & Plan::STALE {
+        0 => (Recall::Nothing, Rng::with_seed(0)),
+        _ => (Recall::Everything, Rng::with_seed(seed)),
+    };
+    let run = &mut Execution::new(search.setup, recall);
     search.settle(run);
     let mut queue = BinaryHeap::new();
     let mut now = 0;
@@ -155,7 +161,8 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
         match queue.pop() {
             Some(Reverse((_, actor))) if run.is_poised(actor) => {
                 now += 1;
-                let variant = policy.variant();
+                let usual = policy.variant();
+                let variant = draw_stale(search, run, actor, &mut staleness).unwrap_or(usual);
                 search.make(run, Move { actor, variant });
             }
             // It has moved in the meantime, with other lanes.
@@ -167,4 +174,22 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
     search.conclude(run);
     search.schedules += 1;
     search.file(|| Route::Planned(Plan::Sampled { seed, starved }));
+}
+
+/// Has half of the accesses that can miss a write do so. A watchdog is not made to wait longer.
+fn draw_stale(
+    search: &mut Search,
+    run: &Execution,
+    actor: Actor,
+    random: &mut Rng,
+) -> Option<Variant> {
+    let Actor::Thread(id) = actor else {
+        return None;
+    };
+    if run.world.memory.recall.is_nothing() || run.world.context(id).time.has_waited_long() {
+        return None;
+    }
+    let variants = stale::variants(search, &run.world, id);
+    let drawn = random.u32(..2 * variants.len().max(1) as u32);
+    variants.get(drawn as usize).copied()
 }

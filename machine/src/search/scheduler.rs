@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use super::execution::{Execution, Turn};
-use super::polling;
-use super::{Gate, LOOK_INTERVAL, Search, Until, dependence, spin, timeouts};
+use super::polling::{self, Reading};
+use super::{Gate, LOOK_INTERVAL, Search, Until, dependence, spin, stale, timeouts};
 use crate::observe::Obstacle;
 use crate::rules::{Footprint, Next, Taken, Touch, Variant};
 use crate::schedule::Move;
@@ -55,14 +55,17 @@ impl Search<'_> {
             run.newly_poised.clear();
             let actors: Vec<_> = run.poised().collect();
             if !actors.is_empty() {
-                let rules = self.rules(&mut run.world);
-                let moves = |actor| {
-                    rules
-                        .variants(actor)
-                        .iter()
-                        .map(move |&variant| Move { actor, variant })
-                };
-                return actors.into_iter().flat_map(moves).collect();
+                let mut moves = Vec::new();
+                for actor in actors {
+                    let usual = self.rules(&mut run.world).variants(actor);
+                    let stale = match actor {
+                        Actor::Thread(id) => stale::variants(self, &run.world, id),
+                        Actor::Async(_) => Default::default(),
+                    };
+                    let variants = usual.iter().chain(&stale);
+                    moves.extend(variants.map(|&variant| Move { actor, variant }));
+                }
+                return moves;
             }
             if !self.let_time_pass(run) {
                 self.conclude(run);
@@ -180,7 +183,12 @@ impl Search<'_> {
         granted: Option<Variant>,
     ) -> bool {
         let is_scripted = matches!(self.gate, Gate::Lines(_));
-        let reading = polling::consider(self, run, actor, step, is_scripted && granted.is_some());
+        let is_stale = matches!(granted, Some(Variant::Stale(_)));
+        let reading = match is_stale {
+            true => Reading::Stale,
+            false => polling::consider(self, run, actor, step, is_scripted && granted.is_some()),
+        };
+        stale::check_step(self, &run.world, step, &reading);
         let is_choice =
             (is_scripted || !reading.is_timing_out()) && self.is_choice(run, actor, step);
         let line = self.transcript.is_some().then(|| self.line(run, actor));
@@ -208,7 +216,7 @@ impl Search<'_> {
         let taken = self.rules(&mut run.world).take(actor, step, variant);
         (self.observers.recorder.iter_mut()).for_each(|it| it.is_muted = false);
         dependence::after(self, run, step, phase, taken);
-        polling::wake_watchers(self.setup, run, step);
+        polling::wake_watchers(self.setup, run, step, is_stale);
         run.idle.0 += 1;
         taken == Taken::Continues
     }

@@ -1,7 +1,8 @@
-//! The mbarrier object: its counts, its phases and its tokens.
+//! The mbarrier object: its counts, its phases and its tokens (`model.state`).
 
 use std::collections::BTreeMap;
 
+use super::witnesses::Witnesses;
 use crate::order::{Digest, Fingerprint, Origin, Record, Records, Releases, Stamp};
 use crate::ptx::ir::{MbarrierLayout, Pc, Scope};
 use crate::setup::{BlockId, Slot, ThreadId};
@@ -36,6 +37,8 @@ pub(crate) struct MbarrierState {
     /// Waits on a token of the previous phase, which are undefined once the open one ends.
     pub token_waits: Records,
     pub early: EarlyArrivals,
+    /// They are kept only if the barrier is recalled.
+    pub witnesses: Witnesses,
     /// By the first thread of a warp, and the instruction.
     pub partly_passed: BTreeMap<(ThreadId, Pc), PartlyPassed>,
 }
@@ -132,6 +135,7 @@ impl MbarrierState {
             uses: Records::default(),
             token_waits: Records::default(),
             early: EarlyArrivals::default(),
+            witnesses: Witnesses::default(),
             partly_passed: BTreeMap::new(),
         }
     }
@@ -207,6 +211,7 @@ impl MbarrierState {
         self.epoch += 1;
         (self.pending, self.announced) = (self.expected, 0);
         self.early.in_previous = std::mem::take(&mut self.early.in_open);
+        self.witnesses = Witnesses::default();
         self.closed.clone_from(&self.open);
         // Every acquiring wait sees the copies that landed, whichever block issued them.
         self.closed.at(Scope::Block, owner).raise(end);
@@ -234,6 +239,7 @@ impl Fingerprint for MbarrierState {
             uses,
             token_waits,
             early,
+            witnesses,
             partly_passed,
         } = self;
         into.put((live, is_overwritten, epoch));
@@ -247,6 +253,7 @@ impl Fingerprint for MbarrierState {
         init.digest(into);
         uses.digest(into);
         token_waits.digest(into);
+        witnesses.digest(into);
         let stamps = [Some(*init_alone), self.past_end(1), self.past_end(2)];
         stamps.into_iter().flatten().for_each(|it| into.stamp(it));
     }

@@ -16,6 +16,7 @@ mod runtime;
 mod thread;
 mod time;
 mod window;
+mod witnesses;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -29,7 +30,9 @@ pub(crate) use cluster::ClusterBarrier;
 pub(crate) use context::Context;
 pub(crate) use fragments::{Fragment, HeldSums};
 pub(crate) use mbarrier::{Awaited, BadToken, MbarrierState, PartlyPassed, Token};
-pub(crate) use memory::{Accesses, Memory, Overlay, StrongLocation, TouchedWords};
+pub(crate) use memory::{
+    Accesses, Coherence, Memory, Overlay, Recall, Scalar, StrongLocation, TouchedWords, Write,
+};
 pub(crate) use observations::Observations;
 pub(crate) use rounds::{Rounds, Uneven};
 pub(crate) use runtime::Runtime;
@@ -38,7 +41,7 @@ pub(crate) use time::Time;
 pub(crate) use window::Window;
 
 use self::admission::Admission;
-use crate::order::{Digest, Extent, Fingerprint, Knowledge, Stamp};
+use crate::order::{Digest, Extent, Fingerprint, Knowledge, ScFences, Stamp};
 use crate::setup::{BlockId, Point, Setup, ThreadId};
 
 /// Something that takes steps.
@@ -55,6 +58,8 @@ pub(crate) struct World {
     pub clusters: Window<Rc<ClusterBarrier>>,
     pub admission: Admission,
     pub memory: Memory,
+    /// They are kept only if the memory recalls older writes.
+    pub sc_fences: ScFences,
     pub runtime: Rc<Runtime>,
     /// By physical address. An invalidated barrier stays, so that its epochs go on rising.
     pub mbarriers: BTreeMap<u64, Rc<MbarrierState>>,
@@ -75,8 +80,9 @@ pub(crate) struct World {
 
 impl World {
     /// A world in which the first cluster and the host have started.
-    pub fn new(setup: &Setup) -> Self {
+    pub fn new(setup: &Setup, recall: Recall) -> Self {
         let mut world = Self::default();
+        world.memory.recall = recall;
         world.start_next_cluster(setup);
         if setup.host_kernel.is_some() {
             world.start(setup, setup.shape.clusters());
@@ -163,6 +169,7 @@ impl World {
             clusters,
             admission,
             memory,
+            sc_fences,
             runtime,
             mbarriers,
             in_flight,
@@ -187,6 +194,7 @@ impl World {
             operation.digest(into);
         }
         runtime.digest(into);
+        sc_fences.digest(into);
         memory.digest(setup, heeds_observers, into);
     }
 }

@@ -15,6 +15,8 @@ pub(crate) struct Observations {
     /// Each thread's first read of the latest write that it has seen, sorted. With it, the first and
     /// the last of the writes that the thread has observed without a gap.
     reads: SmallVec<[(Stamp, u32, u32); 4]>,
+    /// Writes, each with a read that observed it after it was replaced.
+    stale_reads: Vec<(Stamp, Stamp)>,
 }
 
 impl Observations {
@@ -53,14 +55,33 @@ impl Observations {
         }
     }
 
+    pub fn read_stale(&mut self, write: Stamp, read: Stamp) {
+        if !(self.stale_reads.iter()).any(|it| (it.0, it.1.slot) == (write, read.slot)) {
+            self.stale_reads.push((write, read));
+        }
+    }
+
+    fn number(&self, write: &Record) -> Option<u32> {
+        let index = position_of(&self.writes, write.stamp.slot, |it| it.0.slot).ok()?;
+        Some(self.writes[index].1)
+    }
+
+    /// The writes after one, and the reads of it or of those.
+    pub fn since(&self, write: &Record) -> impl Iterator<Item = Stamp> {
+        let number = self.number(write).unwrap_or(u32::MAX);
+        let reads = self.reads.iter().map(|it| (it.0, it.2));
+        let all = reads.chain(self.writes.iter().copied());
+        all.filter(move |it| it.1 >= number).map(|it| it.0)
+    }
+
     /// The reads that have observed a write.
     pub fn observers(&self, write: &Record) -> impl Iterator<Item = Stamp> {
-        let index = position_of(&self.writes, write.stamp.slot, |it| it.0.slot).ok();
-        let number = index.map(|it| self.writes[it].1);
-        let reads = self.reads.iter();
-        reads
+        let (number, stamp) = (self.number(write), write.stamp);
+        let stale = self.stale_reads.iter().filter(move |it| it.0 == stamp);
+        (self.reads.iter())
             .filter(move |it| number.is_some_and(|number| (it.1..=it.2).contains(&number)))
             .map(|it| it.0)
+            .chain(stale.map(|it| it.1))
     }
 }
 
@@ -70,7 +91,12 @@ impl Fingerprint for Observations {
             chain,
             writes,
             reads,
+            stale_reads,
         } = self;
+        into.set(stale_reads, |into, &(write, read)| {
+            into.stamp(write);
+            into.stamp(read);
+        });
         // The numbers themselves depend on the order of writes that commute.
         into.set(writes, |into, &(write, number)| {
             into.stamp(write);

@@ -122,10 +122,7 @@ impl Words<'_> {
                 };
                 let span = step.spans[0].as_ref().expect("an access has an address");
                 let value = value.filter(|_| !(step.is_weak_access() && self.may_be_flag(span)));
-                let number = value.and_then(|it| it.plain()).map(|value| match value {
-                    0..0x10000 => value.to_string(),
-                    _ => format!("{value:#x}"),
-                });
+                let number = value.and_then(|it| it.plain()).map(number);
                 let memory = self.span(span, bytes);
                 let what = match number {
                     _ if span.end - span.start > bytes.into() => format!("within {memory}"),
@@ -136,6 +133,11 @@ impl Words<'_> {
                 let order = semantics.map(|it| format!(" ({})", spell(it)));
                 (kind, format!("{verb} {what}{}", order.unwrap_or_default()))
             }
+            Action::Stale(stale) => (Kind::Stale, self.stale(&stale)),
+            Action::StaleTest { phase } => (
+                Kind::Stale,
+                format!("miss{es} that phase {phase} has ended, as nothing orders its end first"),
+            ),
             Action::Fence(fence) => (Kind::Fence, format!("fence{s} {}", fenced(fence, its))),
             Action::Exit => (Kind::Exit, format!("exit{s}")),
             Action::SyncWarp => (Kind::Sync, format!("synchronise{s} with {its} warp")),
@@ -322,4 +324,11 @@ fn spell(semantics: Semantics) -> String {
         Order::SeqCst => "sequentially consistent",
     };
     format!("{order}, {} scope", scope_name(semantics.scope))
+}
+
+pub(super) fn number(value: u64) -> String {
+    match value {
+        0..0x10000 => value.to_string(),
+        _ => format!("{value:#x}"),
+    }
 }

@@ -45,17 +45,20 @@ impl Words<'_> {
             .map(|it| BTreeSet::from_iter(it.iter().flat_map(lanes_of)));
         let taken = Vec::from_iter(taken);
         let lanes = BTreeSet::from_iter(taken.iter().flatten());
+        let missed = self.missed_writes(excerpt);
         let steps = excerpt
             .entries
             .iter()
             .zip(&taken)
-            .map(|(quoted, own)| TimelineStep {
+            .enumerate()
+            .map(|(index, (quoted, own))| TimelineStep {
                 event: self.event(&quoted.entry),
                 lanes: own
                     .iter()
                     .map(|it| lanes.range::<&Lane, _>(..it).count())
                     .collect(),
                 is_cause: quoted.is_cause,
+                is_missed: missed.contains(&index),
                 omitted_before: quoted.omitted,
             });
         let mut entries = excerpt.entries.iter();

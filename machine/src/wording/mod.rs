@@ -9,6 +9,7 @@ mod lanes;
 mod names;
 mod race;
 mod remark;
+mod stale;
 mod stance;
 mod symbol;
 
@@ -94,7 +95,9 @@ impl<'a> Words<'a> {
             rule: fault.rule(),
             message: account.message,
             sites: fault.parties.iter().zip(account.roles).map(site).collect(),
-            clues: clues.iter().map(|it| self.clue(it)).collect(),
+            clues: (clues.iter().map(|it| self.clue(it)))
+                .chain(self.stale_clues(trace))
+                .collect(),
             cause: None,
             notes: account.notes,
             assertion: match &fault.violation {

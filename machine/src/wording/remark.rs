@@ -81,11 +81,11 @@ impl Words<'_> {
             ));
         }
         if has_company {
-            let message = "forward progress: every thread that has started keeps getting its turn";
+            let message = "forward progress: every thread that has started keeps getting its turn, and a livelock that can end does";
             all.push(remark(Kind::ForwardProgress, message));
         }
         for &point in &findings.counted_polls {
-            let message = "a wait that counts its tries or reads a clock does the same however long it waits, and no timeout of over 64 tries or 100 ms expires early";
+            let message = "a loop that polls, and counts its rounds or reads a clock, does the same in whichever round it sees a change; one that would wait for over 64 rounds or 100 ms does not run out while other threads can move";
             let place = Some(self.place(point));
             all.push(Remark {
                 place,
@@ -119,15 +119,8 @@ impl Words<'_> {
                 ..remark(Kind::UnknownBranch, message)
             });
         }
-        let is_strong = |op: &Op, writes: bool| match op.effects().object {
-            Object::Load(load) => !writes && load.semantics.is_some(),
-            Object::Store(store) => writes && store.semantics.is_some(),
-            Object::Atomic(atomic) => writes || !atomic.dsts.is_empty(),
-            _ => false,
-        };
-        if has_company && ran(&|op| is_strong(op, true)) && ran(&|op| is_strong(op, false)) {
-            let message = "an atomic or volatile read gives the newest write, and a vector all at once; PTX also allows older values";
-            all.push(remark(Kind::NewestWrite, message));
+        if has_company {
+            all.extend(memory_model(findings, &ran));
         }
         if shape.block.count() > 1 && ran(&|op| matches!(op, Op::ActiveMask { .. })) {
             let message = "`activemask` gives the lone lane, or all lanes that stand at it";
@@ -214,4 +207,38 @@ impl Words<'_> {
             },
         )
     }
+}
+
+/// Where the machine is stronger than PTX (`model.limits`), if the kernel could tell.
+fn memory_model(findings: &Findings, ran: &dyn Fn(&dyn Fn(&Op) -> bool) -> bool) -> Vec<Remark> {
+    let reads_relaxed = |op: &Op| match op.effects().object {
+        Object::Load(load) => load.semantics.is_some_and(|it| !it.order.acquires()),
+        Object::Atomic(atomic) => atomic.dsts.is_empty() || !atomic.semantics.order.acquires(),
+        _ => false,
+    };
+    let writes_relaxed = |op: &Op| match op.effects().object {
+        Object::Store(store) => store.semantics.is_some_and(|it| !it.order.releases()),
+        Object::Atomic(atomic) => !atomic.semantics.order.releases(),
+        _ => false,
+    };
+    let reads_vector = |op: &Op| matches!(op.effects().object, Object::Load(it) if it.semantics.is_some() && it.bytes() > it.scalar_bytes);
+    let mut all = Vec::new();
+    if ran(&reads_relaxed) && ran(&writes_relaxed) {
+        let message = "no write takes effect before an earlier read or atomic of its thread; PTX allows that where both are relaxed (load buffering)";
+        all.push(remark(Kind::LoadBuffering, message));
+    }
+    if findings.has_cut_lags {
+        let message = format!(
+            "an access misses at most {} writes, and a thread misses one write at most {} times",
+            limits::LAG,
+            limits::MISSES
+        );
+        all.push(remark(Kind::StaleLimit, message));
+    }
+    if ran(&reads_vector) {
+        let message =
+            "an atomic or volatile vector is read all at once, which PTX does not promise";
+        all.push(remark(Kind::WholeVector, message));
+    }
+    all
 }

@@ -18,6 +18,7 @@ mod reduction;
 mod reports;
 mod runtime;
 mod sizes;
+mod stale;
 mod stepping;
 mod tensors;
 mod unwritten;

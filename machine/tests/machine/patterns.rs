@@ -35,8 +35,9 @@ fn a_write_precedes_what_follows_a_read_of_it() {
     let wider = "atom.gpu.global.exch.b64 %w, [g], 1;";
     program(&[&seen, wider, "st.global.u32 [g], 1;"]).is_correct();
     program(&[&told, WRITE]).breaks(&[Unordered]);
-    // To read a later write is not to observe the earlier one.
-    program(&[&told, &own, &await_value("relaxed", "g", 3), WRITE]).breaks(&[Unordered]);
+    // To read a later write is not to observe the earlier one, which may also come last.
+    program(&[&told, &own, &await_value("relaxed", "g", 3), WRITE])
+        .breaks(&[Unordered, EndlessPoll]);
 }
 
 #[test]

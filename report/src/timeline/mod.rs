@@ -54,6 +54,7 @@ pub struct Step {
     counts: Option<Counts>,
     broken_rule: Option<String>,
     is_cause: bool,
+    is_missed: bool,
     omitted_before: u64,
 }
 
@@ -143,6 +144,7 @@ impl Timeline {
             counts,
             broken_rule: event.fault.map(|rule| rule.id().to_owned()),
             is_cause: step.is_cause,
+            is_missed: step.is_missed,
             omitted_before: step.omitted_before,
         });
     }

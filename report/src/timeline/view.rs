@@ -21,6 +21,9 @@ pub fn html(timeline: &Timeline) -> String {
     {
         about += " The outlined steps are the finding's history.";
     }
+    if timeline.steps.iter().any(|step| step.is_missed) {
+        about += " Dashes mark a stale value, and the write that it misses.";
+    }
     if columns(timeline).any(|column| column.is_none()) {
         about += " Dots stand for steps that are left out.";
     }
@@ -107,6 +110,7 @@ fn verb(step: &Step) -> &'static str {
         EventKind::Issue => "issues",
         EventKind::Land => "lands",
         EventKind::Exit => "exits",
+        EventKind::Stale => "stale",
         _ if step.broken_rule.is_some() => "fails",
         _ => "acts",
     }
@@ -115,6 +119,7 @@ fn verb(step: &Step) -> &'static str {
 fn class(timeline: &Timeline, step: &Step) -> &'static str {
     match step.counts {
         _ if step.broken_rule.is_some() => "fault",
+        _ if step.is_missed || step.kind == EventKind::Stale => "stale",
         _ if step.is_cause => "cause",
         Some(counts) if timeline.barriers[counts.barrier].has_rows => "sync",
         _ => "plain",
@@ -176,6 +181,9 @@ fn in_words(timeline: &Timeline, column: usize, step: &Step) -> String {
             }
             false => format!(" <i>At {name}.</i>"),
         };
+    }
+    if step.is_missed {
+        words += " <i>A later step misses this.</i>";
     }
     if let Some(rule) = &step.broken_rule {
         words += &format!(" <strong>Fault: {rule}.</strong>");

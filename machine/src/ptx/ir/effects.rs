@@ -7,8 +7,9 @@
 use smallvec::SmallVec;
 
 use super::{
-    Address, Atomic, Callee, Completion, GroupKind, Load, Mbarrier, MbarrierAction, MoveMatrix,
-    NamedAction, Op, Operand, Phase, Reg, Rows, Stack, Store, Translation, WarpAction,
+    Address, Atomic, Callee, Completion, Fence, GroupKind, Load, Mbarrier, MbarrierAction,
+    MoveMatrix, NamedAction, Op, Operand, Order, Phase, Reg, Rows, Stack, Store, Translation,
+    WarpAction,
 };
 
 /// What a value can settle, beyond other values. The machine must know such a value.
@@ -48,6 +49,7 @@ pub(crate) enum Object<'a> {
     },
     /// Which lanes happen to be together.
     ActiveLanes,
+    FenceScOrder,
     /// Nothing yet: it starts an operation in this proxy, which has a footprint of its own.
     Deferred(Proxy),
 }
@@ -142,6 +144,9 @@ impl Op {
             quorum: Quorum::Alone,
         };
         match self {
+            Self::Fence(Fence::Thread(fence)) if fence.order == Order::SeqCst => {
+                it.on(Object::FenceScOrder)
+            }
             Self::Compute { dst, sources, .. } => it.data(*sources).write([*dst]),
             Self::Select {
                 dst,

@@ -1,5 +1,5 @@
-//! Asynchronous operations (PTX 8.9.1.1 and 9.7.9.25): their issue, their landing, and the groups
-//! in which threads await them.
+//! Asynchronous operations (`model.asynchronous`, PTX 8.9.1.1 and 9.7.9.25): their issue, their
+//! landing, and the groups in which threads await them.
 
 mod copy;
 mod groups;

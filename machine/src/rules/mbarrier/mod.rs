@@ -2,12 +2,15 @@
 
 mod lanes;
 mod operands;
+mod stale;
 mod update;
 
 use std::rc::Rc;
 
 pub(super) use lanes::catch_up;
 pub(super) use operands::{locate, ranks, touches};
+pub(crate) use stale::awaited_end;
+pub(super) use stale::{lags, miss};
 pub(super) use update::{Timing, apply};
 
 use super::{Access, BarrierOperation, Footprint, Rules, Touch, asynchronous, patterns, race};
@@ -36,6 +39,7 @@ pub(super) fn execute(
             rules.report(Fault::new(Violation::BarrierOffset, [rules.party(id)]));
         }
         use_by_thread(rules, id, address)?;
+        let stamp = rules.world.thread(id).record().stamp;
         match operation {
             BarrierOperation::Invalidate => invalidate(rules, id, address)?,
             BarrierOperation::Test(awaited) => test(rules, id, instruction, address, awaited)?,
@@ -46,6 +50,9 @@ pub(super) fn execute(
                 update::by_thread(rules, id, instruction, address, update, reads_pending)?;
             }
             BarrierOperation::Init(..) | BarrierOperation::Use => {}
+        }
+        if let BarrierOperation::Test(_) | BarrierOperation::Update { .. } = operation {
+            stale::witness(rules.world, address, stamp);
         }
         match instruction.action {
             MbarrierAction::TrackCpAsync { increment } => {

@@ -1,4 +1,4 @@
-//! Arrivals and transactions, and the end of a phase (PTX 9.7.13.15.5 to 9.7.13.15.7).
+//! Arrivals and transactions, and the end of a phase (`model.transitions`, PTX 9.7.13.15.5 to 9.7.13.15.7).
 
 use super::{counts, state, thread_and_state};
 use crate::observe::{Action, Fault, Outcome, Party, Pending, Update, Violation};

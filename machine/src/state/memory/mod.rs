@@ -1,5 +1,6 @@
 //! Shared and global memory: the bytes, and the history of each word.
 
+mod coherence;
 mod histories;
 mod history;
 mod overlay;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+pub(crate) use coherence::{Coherence, Recall, Scalar, Write};
 pub(crate) use histories::TouchedWords;
 pub(crate) use history::Accesses;
 pub(crate) use overlay::Overlay;
@@ -36,6 +38,9 @@ pub(crate) struct Memory {
     pub strong: BTreeMap<u64, Rc<StrongLocation>>,
     /// By address and size: the scalars that were read, and then overwritten weakly or at another size.
     pub replaced: BTreeMap<(u64, u8), Rc<StrongLocation>>,
+    pub recall: Recall,
+    /// For the scalars of `strong` that are recalled.
+    pub coherence: BTreeMap<u64, Rc<Coherence>>,
 }
 
 impl Memory {
@@ -95,6 +100,7 @@ impl Memory {
         self.replaced
             .extract_if(scalars, |_, _| true)
             .for_each(drop);
+        (self.coherence.extract_if(range.clone(), |_, _| true)).for_each(drop);
         self.strong.extract_if(range, |_, _| true).for_each(drop);
     }
 
@@ -134,7 +140,14 @@ impl Memory {
             histories,
             strong,
             replaced,
+            // It is the same for a whole pass.
+            recall: _,
+            coherence,
         } = self;
+        into.set(coherence, |into, (address, coherence)| {
+            into.put(address);
+            coherence.digest(into);
+        });
         overlay.digest(into);
         histories.digest(setup.features.cached_reads, into);
         if heeds_observers {

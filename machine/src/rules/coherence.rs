@@ -1,0 +1,279 @@
+//! Strong accesses that miss the newest writes (`model.coherence` and `model.read`, PTX 8.10).
+//!
+//! A read may give any write that is not hidden from it, and a write may take any place after those
+//! that are. Either is taken with its scalar wound back, so the other rules see only a newest write.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::access::{self, Words, scalars};
+use super::{Access, Footprint, Rules, Taken, Touch, Variant};
+use crate::observe::{Action, Outcome, Party, Stale};
+use crate::order::{Extent, Knowledge, Stamp};
+use crate::ptx::ir::Object;
+use crate::setup::{Setup, owner};
+use crate::state::{Coherence, Context, Effect, Scalar, Thread, World, Write};
+use crate::value::Value;
+
+/// How far behind the newest write an access may be.
+#[derive(Default)]
+pub(crate) struct Lags {
+    /// Rising, and without zero, which is always allowed.
+    pub allowed: SmallVec<[u8; 4]>,
+    /// Whether another order of the `fence.sc` so far would allow more.
+    pub depends_on_fences: bool,
+    /// Whether PTX allows more than the machine's limits do.
+    pub is_cut: bool,
+}
+
+/// The access of a step, if it is a thread's strong access to scalars whose older writes are kept.
+#[inline]
+pub(crate) fn recalled<'s>(world: &World, step: &'s Footprint) -> Option<&'s Access> {
+    match &step.touches[..] {
+        _ if world.memory.recall.is_nothing() => None,
+        [Touch::Memory(access)] if access.class.strong.is_some() && !step.lanes.is_empty() => {
+            (world.memory.recall.includes(&access.ranges[0])).then_some(access)
+        }
+        _ => None,
+    }
+}
+
+fn coherence_of(world: &World, (address, bytes): (u64, u8)) -> Option<&Coherence> {
+    let coherence = world.memory.coherence.get(&address)?;
+    (coherence.bytes() == usize::from(bytes)).then_some(coherence)
+}
+
+/// Whether an access to `address` by a thread follows an operation in base causality order,
+/// whatever the Fence-SC order is.
+pub(super) fn follows(setup: &Setup, thread: &Thread, address: u64) -> impl Fn(Stamp) -> bool {
+    let origin = thread.origin(&setup.shape);
+    move |stamp| origin.knowledge_in(owner(address), stamp) == Knowledge::Ordered
+}
+
+/// The same, if that order is the one in which the fences ran.
+pub(super) fn follows_as_run(
+    setup: &Setup,
+    thread: &Thread,
+    address: u64,
+) -> impl Fn(Stamp) -> bool {
+    let follows = follows(setup, thread, address);
+    move |stamp| follows(stamp) || thread.view.covers(Extent::ScRun, stamp)
+}
+
+pub(super) fn lags(setup: &Setup, world: &World, access: &Access) -> Lags {
+    let (id, mut lags) = (access.by.start, Lags::default());
+    let all = scalars(access).map(|it| coherence_of(world, it));
+    let Some(all) = all.collect::<Option<SmallVec<[_; 1]>>>() else {
+        return lags;
+    };
+    let (thread, address) = (world.thread(id), access.start());
+    let reach = |follows: &dyn Fn(Stamp) -> bool| {
+        let each = (all.iter()).map(|it| it.horizon(follows).unwrap_or(it.oldest_lag()));
+        each.min().expect("an access has a scalar")
+    };
+    let as_run = follows_as_run(setup, thread, address);
+    let (first, farthest) = (all[0], reach(&as_run));
+    lags.depends_on_fences = reach(&follows(setup, thread, address)) > farthest;
+    lags.is_cut = first.is_cut && first.horizon(&as_run).is_none();
+    for lag in 1..=farthest {
+        // A vector is not torn, so it can miss only writes of all its scalars.
+        let missed = |it: &Coherence| Some(it.get(lag - 1)?.by?.stamp);
+        if all.iter().any(|it| missed(it) != missed(first)) {
+            break;
+        }
+        let [write, next] = [lag, lag - 1].map(|it| first.get(it).expect("it is within reach"));
+        if next.is_worn_out_for(id) {
+            lags.is_cut = true;
+            break;
+        }
+        if !next.is_update || only_reads(setup, &thread.context, write) {
+            lags.allowed.push(lag);
+        }
+    }
+    lags
+}
+
+/// Whether the instruction at which a thread stands writes nothing if it comes after this write.
+fn only_reads(setup: &Setup, context: &Context, write: &Write) -> bool {
+    match setup.effects(context.point.pc).object {
+        Object::Atomic(atomic) if !atomic.compare.is_empty() => {
+            let words = write.value.chunks(8);
+            let old: Words = (words.map(|it| Value::from_bytes(it.iter().copied()))).collect();
+            matches!(access::updated(context, atomic, &old), Ok(None))
+        }
+        object => matches!(object, Object::Load(_)),
+    }
+}
+
+/// Makes the writes with this lag the newest of an access's scalars.
+pub(crate) fn wind_back(setup: &Setup, world: &mut World, access: &Access, lag: u8) {
+    let memory = &mut world.memory;
+    for (address, _) in scalars(access) {
+        let coherence = memory.coherence[&address].clone();
+        let write = coherence.get(lag).expect("the lag is allowed");
+        memory.write_bytes(&setup.layout, address, &write.value);
+        let location = memory.strong.get_mut(&address).expect("it was written");
+        Rc::make_mut(location).releases.clone_from(&write.releases);
+    }
+}
+
+fn value_of(setup: &Setup, world: &World, (address, bytes): (u64, u8)) -> Scalar {
+    (world
+        .memory
+        .read_bytes(&setup.layout, address, bytes.into()))
+    .into()
+}
+
+/// Takes a step whose access is [`recalled`].
+pub(super) fn execute(
+    rules: &mut Rules,
+    step: &Footprint,
+    access: &Access,
+    lag: u8,
+) -> Outcome<Taken> {
+    if lag == 0 {
+        return execute_at(rules, step, 0);
+    }
+    let (setup, id) = (rules.setup, access.by.start);
+    let memory = &rules.world.memory;
+    let newest = |it: (u64, u8)| {
+        (
+            it.0,
+            value_of(setup, rules.world, it),
+            memory.strong[&it.0].clone(),
+        )
+    };
+    let newest: SmallVec<[_; 1]> = scalars(access).map(newest).collect();
+    let (record, first) = (
+        rules.world.thread(id).record(),
+        memory.coherence[&access.start()].clone(),
+    );
+    let observed = observed_writes(setup, rules.world, access, lag);
+
+    wind_back(setup, rules.world, access, lag);
+    // A `cas` may now succeed where it would have failed.
+    let step = Footprint::of_thread(
+        setup,
+        rules.world,
+        rules.world.context(id),
+        step.lanes.clone(),
+    );
+    let taken = step.and_then(|it| {
+        Ok((
+            execute_at(rules, &it, lag)?,
+            access::only_access(&it).class.effect,
+        ))
+    });
+    for (address, value, mut location) in newest {
+        let memory = &mut rules.world.memory;
+        memory.write_bytes(&setup.layout, address, &value);
+        for &write in &observed {
+            (Rc::make_mut(&mut location).observations).read_stale(write, record.stamp);
+        }
+        memory.strong.insert(address, location);
+    }
+
+    let (taken, effect) = taken?;
+    rules.emit(|_| {
+        let told = |lag| {
+            let write = first.get(lag).expect("the lag is allowed");
+            let value = Value::from_bytes(write.value.iter().copied().take(8));
+            let is_scalar =
+                access.ranges[0].end - access.start() == write.value.len().min(8) as u64;
+            (
+                write.by.map(|it| Party::of(&it, &setup.shape)),
+                value.plain().filter(|_| is_scalar),
+            )
+        };
+        let ((source, value), (missed, missed_value)) = (told(lag), told(lag - 1));
+        let stale = Stale {
+            address: access.start(),
+            effect,
+            source,
+            value,
+            missed: missed.expect("only the oldest write has no thread"),
+            missed_value,
+        };
+        (Party::of(&record, &setup.shape), Action::Stale(stale), None)
+    });
+    Ok(taken)
+}
+
+/// The writes that an access with this lag observes (PTX 8.9.2).
+fn observed_writes(setup: &Setup, world: &World, access: &Access, lag: u8) -> Vec<Stamp> {
+    let context = world.context(access.by.start);
+    let mut goes_on = match setup.effects(context.point.pc).object {
+        Object::Atomic(atomic) => !access::is_blind(setup, context, atomic),
+        object => matches!(object, Object::Load(_)),
+    };
+    let writes = world.memory.coherence[&access.start()].newest_first();
+    let chain =
+        (writes.skip(lag.into())).take_while(|it| std::mem::replace(&mut goes_on, it.is_update));
+    chain.filter_map(|it| Some(it.by?.stamp)).collect()
+}
+
+/// Takes the step on memory that holds the writes with this lag, and gives it its place by them.
+fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
+    let (setup, access) = (rules.setup, access::only_access(step));
+    let (id, world) = (access.by.start, &*rules.world);
+    let record = world.thread(id).record();
+    let look = |scalar| {
+        let coherence = coherence_of(world, scalar);
+        let follows = follows(setup, world.thread(id), scalar.0);
+        let is_news = coherence.is_some_and(|it| it.horizon(follows).is_none_or(|it| it > lag));
+        (
+            scalar,
+            coherence.is_none().then(|| value_of(setup, world, scalar)),
+            is_news,
+        )
+    };
+    let before: SmallVec<[_; 1]> = scalars(access).map(look).collect();
+    let taken = rules.execute(id, step, Variant::Usual)?;
+    for (scalar, first, is_news) in before {
+        let world = &mut *rules.world;
+        let is_placed = access.class.writes() && {
+            let releases = world.memory.strong[&scalar.0].releases.clone();
+            let is_update = access.class.effect != Effect::Write;
+            let write = Write::new(
+                value_of(setup, world, scalar),
+                releases,
+                Some(record),
+                is_update,
+            );
+            let start = || Rc::new(Coherence::new(first.expect("it had no strong write")));
+            let coherence = world.memory.coherence.entry(scalar.0).or_insert_with(start);
+            Rc::make_mut(coherence).insert(lag, write)
+        };
+        let learns = is_news && !is_placed;
+        if learns || lag > 0 {
+            let coherence = world.memory.coherence.get_mut(&scalar.0);
+            let coherence = Rc::make_mut(coherence.expect("it has older writes"));
+            if learns {
+                coherence.learn(lag, record.stamp);
+                world.changes += 1;
+            }
+            if lag > 0 {
+                coherence.wear(lag - 1, id);
+            }
+        }
+    }
+    Ok(taken)
+}
+
+/// Drops the writes that no thread can read any more, so that equal futures look equal.
+pub(crate) fn forget_hidden_writes(setup: &Setup, world: &mut World) {
+    if world.admission.started < setup.shape.clusters() {
+        return;
+    }
+    for (&address, coherence) in &mut world.memory.coherence {
+        let mut threads = world.threads.iter().filter(|it| it.is_running());
+        let horizon = |thread: &Rc<Thread>| coherence.horizon(follows(setup, thread, address));
+        let farthest = threads.try_fold(0, |farthest, it| Some(horizon(it)?.max(farthest)));
+        if let Some(lag) =
+            farthest.filter(|&it| coherence.get(it).is_some_and(|it| it.by.is_some()))
+        {
+            Rc::make_mut(coherence).forget_before(lag);
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Finds the words on which a stale value can matter, and the stale values that are worth a move.
+//!
+//! A read that misses a write is mostly the same as one that came before it, which the search tries
+//! anyway. It is not if the read cannot come first. That takes a chain from the write to the read
+//! which orders no memory: of values read, or else of two contended objects, as in store buffering.
+
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
+
+use super::polling::Reading;
+use super::rehearsal::Rehearsal;
+use super::{Gate, Search, dependence, polling};
+use crate::order::{Knowledge, Origin, Record};
+use crate::ptx::ir::{MbarrierAction, Object};
+use crate::rules::{self, Access, BarrierOperation, Footprint, Lags, Touch, Variant};
+use crate::setup::{Setup, ThreadId, owner};
+use crate::state::{Awaited, Class, Effect, World};
+
+/// The words on which a pass has seen an access that need not follow the writes before it.
+#[derive(Default)]
+pub(super) struct Misses {
+    /// Where the access could have come before one of those, unless other objects keep it back.
+    pub concurrent: BTreeSet<u64>,
+    /// Where it could not.
+    pub overtaken: BTreeSet<u64>,
+    /// Those of either kind that are mbarriers.
+    pub mbarriers: BTreeSet<u64>,
+}
+
+/// Checks a step to which a thread has come.
+#[inline]
+pub(super) fn check_step(search: &mut Search, world: &World, step: &Footprint, reading: &Reading) {
+    let ([touch], &[id], true) = (
+        &step.touches[..],
+        &step.lanes[..],
+        search.learnt.is_checking,
+    ) else {
+        return;
+    };
+    match *touch {
+        Touch::Memory(ref access) if access.class.strong.is_some() => {
+            if rules::recalled(world, step).is_none() {
+                return check_access(search, world, touch, access);
+            }
+        }
+        // A wait that misses the end of its phase only tries again.
+        Touch::Mbarrier(address, BarrierOperation::Test(awaited)) if !reading.is_plain_wait() => {
+            check_test(search, world, id, address, awaited);
+        }
+        _ => return,
+    }
+    if rules::lags(search.setup, world, step).depends_on_fences {
+        dependence::contend_fences(search);
+    }
+}
+
+fn check_test(search: &mut Search, world: &World, id: ThreadId, address: u64, awaited: Awaited) {
+    let origin = world.thread(id).origin(&search.setup.shape);
+    let is_ordered = |stamp| origin.knowledge_in(owner(address), stamp) == Knowledge::Ordered;
+    let Some(end) = rules::awaited_end(world, address, awaited).filter(|&it| !is_ordered(it))
+    else {
+        return;
+    };
+    let mut earlier = (world.mbarriers[&address].uses.iter().map(|it| it.stamp)).chain([end]);
+    let misses = &mut search.learnt.misses;
+    misses.mbarriers.insert(address);
+    match earlier.any(|it| origin.follows(it) && !is_ordered(it)) {
+        true => misses.overtaken.insert(address),
+        false => misses.concurrent.insert(address),
+    };
+}
+
+fn check_access(search: &mut Search, world: &World, touch: &Touch, access: &Access) {
+    let (setup, id) = (search.setup, access.by.start);
+    // Nothing comes between an update and the write that it has read.
+    let can_miss_updates = match setup.effects(world.context(id).point.pc).object {
+        Object::Atomic(atomic) => !atomic.compare.is_empty(),
+        object => matches!(object, Object::Load(_)),
+    };
+    let is_contended = matches!(&search.gate, Gate::Contended(it) if it.includes(touch));
+    let origin = world.thread(id).origin(&setup.shape);
+    let misses = &mut search.learnt.misses;
+    let conflicts = (world.memory).conflicts(access.ranges[0].clone(), Class::plain(Effect::Read));
+    for (word, writes) in conflicts {
+        let Some(strength) = writes.class.strong else {
+            continue;
+        };
+        if writes.class.is_asynchronous()
+            || !can_miss_updates && writes.class.effect != Effect::Write
+        {
+            continue;
+        }
+        let scalar = (
+            (word + writes.first_byte) & !(u64::from(strength.scalar_bytes) - 1),
+            strength.scalar_bytes,
+        );
+        for write in writes.records() {
+            match origin.knowledge_in(owner(word), write.stamp) {
+                Knowledge::Ordered => {}
+                // The scalars of one word are several objects.
+                _ if !is_contended
+                    || strength.scalar_bytes < 4
+                    || is_overtaken(world, &origin, scalar, &write) =>
+                {
+                    misses.overtaken.insert(word);
+                }
+                _ => _ = misses.concurrent.insert(word),
+            }
+        }
+    }
+}
+
+/// Whether an agent must come after a write, and yet could read an older one.
+fn is_overtaken(world: &World, origin: &Origin, scalar: (u64, u8), write: &Record) -> bool {
+    let follows = |stamp| origin.knowledge_in(owner(scalar.0), stamp) == Knowledge::Ordered;
+    let is_known = || {
+        let observations = world.memory.observations(scalar);
+        observations.is_some_and(|it| it.since(write).any(follows))
+    };
+    origin.follows(write.stamp) && !follows(write.stamp) && !is_known()
+}
+
+/// Checks a state that is about to be hashed. The hash leaves out who has read the writes of the
+/// only contended word, so no thread that is overtaken may hide behind one that is not.
+pub(super) fn check_state(setup: &Setup, world: &World, word: u64, misses: &mut Misses) {
+    for (_, writes) in (world.memory).conflicts(word..word + 4, Class::plain(Effect::Read)) {
+        let Some(strength) = writes.class.strong else {
+            continue;
+        };
+        let scalar = (
+            word & !(u64::from(strength.scalar_bytes) - 1),
+            strength.scalar_bytes,
+        );
+        for thread in world.threads.iter().filter(|it| it.is_running()) {
+            let origin = thread.origin(&setup.shape);
+            if (writes.records()).any(|it| is_overtaken(world, &origin, scalar, &it)) {
+                misses.overtaken.insert(word);
+            }
+        }
+    }
+}
+
+/// The stale ways in which a thread can take its step, by rising lag.
+pub(super) fn variants(search: &mut Search, world: &World, id: ThreadId) -> SmallVec<[Variant; 4]> {
+    let setup = search.setup;
+    let Some(step) = step_of(setup, world, id) else {
+        return SmallVec::new();
+    };
+    let Lags {
+        mut allowed,
+        is_cut,
+        ..
+    } = rules::lags(setup, world, &step);
+    search.findings.has_cut_lags |= is_cut;
+    // A sample's worlds are too large to copy.
+    if let (Gate::Contended(_), Some(access)) = (&search.gate, rules::recalled(world, &step)) {
+        allowed.retain(|&mut lag| {
+            let mut past = world.clone();
+            rules::wind_back(setup, &mut past, access, lag);
+            !step_of(setup, &past, id)
+                .is_some_and(|it| polling::returns_unchanged(search, &past, &it))
+        });
+    }
+    allowed.into_iter().map(Variant::Stale).collect()
+}
+
+/// The step at which a thread stands, if a stale value could make a difference to it.
+fn step_of(setup: &Setup, world: &World, id: ThreadId) -> Option<Footprint> {
+    let context = world.context(id);
+    let can_miss = match setup.effects(context.point.pc).object {
+        _ if world.memory.recall.is_nothing() => false,
+        Object::Load(_) | Object::Store(_) | Object::Atomic(_) => true,
+        Object::Mbarrier(it) => {
+            matches!(it.action, MbarrierAction::Test { .. })
+                && !Rehearsal::is_bare_wait(setup, context.point.pc)
+        }
+        _ => false,
+    };
+    can_miss.then(|| Footprint::of_thread(setup, world, context, [id][..].into()).ok())?
+}

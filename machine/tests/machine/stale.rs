@@ -1,0 +1,236 @@
+//! Strong reads that miss a write. Each program traps on the outcome that it is about.
+
+use txbarrier_machine::Rule::*;
+use txbarrier_machine::{EventKind, Exploration, Options, RemarkKind, Report};
+
+use crate::program::*;
+
+fn store(order: &str, address: &str, value: u32) -> String {
+    format!("st.{order}.gpu.global.u32 [{address}], {value};")
+}
+
+fn load(order: &str, address: &str) -> String {
+    format!("ld.{order}.gpu.global.u32 %v, [{address}];")
+}
+
+fn await_flag(order: &str) -> String {
+    until(&(load(order, "flag") + "setp.ne.u32 %p, %v, 0;"))
+}
+
+/// Block 0 writes 9 over the 1 in `g` and raises a flag. Block 1 waits for that, and expects the 9.
+fn message(publish: &str, receive: &str) -> Program {
+    Program::new(1)
+        .blocks(2)
+        .thread(0, &[&store("relaxed", "g", 9), publish])
+        .thread(1, &[receive, &load("relaxed", "g"), &assert_value(9)])
+}
+
+fn relaxed_message() -> Program {
+    message(&store("relaxed", "flag", 1), &await_flag("relaxed"))
+}
+
+/// Two threads each take a step and then look for the other's, which leaves 1 in `%v` if it is seen.
+fn buffering(program: Program, sides: [[&str; 3]; 2]) -> Program {
+    let count = "atom.relaxed.gpu.global.add.u32 %x, [g+64], 1; setp.eq.u32 %p, %x, 1; @%p trap;";
+    let tally = format!("{{ setp.ne.u32 %p, %v, 0; @%p bra SEEN; {count} SEEN: }}");
+    (program.thread(0, &sides[0]).thread(1, &sides[1])).all(&[&tally])
+}
+
+fn assumes(report: &Report, kind: RemarkKind) -> bool {
+    report.assumptions.iter().any(|it| it.kind == kind)
+}
+
+#[test]
+fn a_message_needs_both_a_release_and_an_acquire() {
+    for (release, acquire) in [
+        ("relaxed", "relaxed"),
+        ("release", "relaxed"),
+        ("relaxed", "acquire"),
+    ] {
+        message(&store(release, "flag", 1), &await_flag(acquire)).breaks(&[Trap]);
+    }
+    message(&store("release", "flag", 1), &await_flag("acquire")).is_correct();
+}
+
+#[test]
+fn a_fence_must_reach_the_other_thread() {
+    let fenced = |first, second| {
+        message(
+            &format!("fence.acq_rel.{first}; {}", store("relaxed", "flag", 1)),
+            &format!("{} fence.acq_rel.{second};", await_flag("relaxed")),
+        )
+    };
+    fenced("gpu", "gpu").is_correct();
+    fenced("cta", "gpu").breaks(&[Trap]);
+    fenced("gpu", "cta").breaks(&[Trap]);
+}
+
+#[test]
+fn only_a_wide_enough_fence_sc_forbids_store_buffering() {
+    let program = |fence| {
+        let [x, y] = ["g+32", "g+48"];
+        let stores = [x, y].map(|it| store("release", it, 1));
+        let loads = [y, x].map(|it| load("acquire", it));
+        let sides = [0, 1].map(|it| [&stores[it][..], fence, &loads[it]]);
+        buffering(Program::new(1).blocks(2), sides)
+    };
+    for fence in ["", "fence.acq_rel.gpu;", "fence.sc.cta;"] {
+        program(fence).breaks(&[Trap]);
+    }
+    program("fence.sc.gpu;").is_correct();
+}
+
+#[test]
+fn reads_of_one_word_never_go_back() {
+    let read = load("relaxed", "g");
+    Program::new(2)
+        .thread(0, &[&store("relaxed", "g", 2), &store("relaxed", "g", 3)])
+        .thread(0, &[&store("relaxed", "flag", 1)])
+        .thread(
+            1,
+            &[&await_flag("relaxed"), &read, "mov.u32 %y, %v;", &read],
+        )
+        .thread(1, &["setp.lt.u32 %p, %v, %y; @%p trap;"])
+        .is_correct();
+}
+
+#[test]
+fn a_poll_sees_the_newest_write_in_the_end() {
+    for step in ["", "add.u32 %i, %i, 1;", "nanosleep.u32 100;"] {
+        let poll = format!("{} {step} setp.eq.u32 %p, %v, 9;", load("relaxed", "g"));
+        let receive = await_flag("relaxed") + &until(&poll);
+        message(&store("relaxed", "flag", 1), &receive).is_correct();
+    }
+}
+
+#[test]
+fn a_later_write_can_lose_to_one_that_nothing_orders_first() {
+    let program = |release, acquire| {
+        Program::new(2)
+            .thread(0, &[&store("relaxed", "g", 8), &store(release, "flag", 1)])
+            .thread(1, &[&await_flag(acquire), &store("relaxed", "g", 9)])
+            .all(&[SYNC, &load("relaxed", "g"), &assert_value(9)])
+    };
+    program("relaxed", "relaxed").breaks(&[Trap]);
+    program("release", "acquire").is_correct();
+}
+
+#[test]
+fn a_loop_of_updates_sees_a_store_in_the_end() {
+    for update in [
+        "add.u32 %v, [g], 0",
+        "exch.b32 %v, [g], 1",
+        "xor.b32 %v, [g], 2",
+    ] {
+        let poll = format!("atom.relaxed.gpu.global.{update}; setp.ge.u32 %p, %v, 9;");
+        Program::new(2)
+            .thread(
+                0,
+                &[&store("relaxed", "g", 9), &store("relaxed", "flag", 1)],
+            )
+            .thread(1, &[&await_flag("relaxed"), &until(&poll)])
+            .is_correct();
+    }
+}
+
+#[test]
+fn an_update_never_misses_another() {
+    let add = "atom.relaxed.gpu.global.add.u32 %v, [g], 1;";
+    Program::new(2)
+        .thread(0, &[add, &store("relaxed", "flag", 1)])
+        .thread(1, &[&await_flag("relaxed"), add, &assert_value(2)])
+        .is_correct();
+}
+
+#[test]
+fn a_test_can_miss_the_end_of_a_phase_that_nothing_orders_first() {
+    let test =
+        |it| format!("mbarrier.test_wait.parity.shared.b64 %p, [{it}], 0; selp.u32 %v, 1, 0, %p;");
+    let barriers = || Program::new(2).thread(0, &[&init("c", 1)]).with_barrier(1);
+    let told = |release, acquire| {
+        barriers()
+            .thread(0, &[&arrive("b"), &store(release, "flag", 1)])
+            .thread(1, &[&await_flag(acquire), &test("b"), &assert_value(1)])
+    };
+    let report = told("relaxed", "relaxed").breaks(&[Trap]);
+    assert!((report.findings[0].trace.iter()).any(|it| it.kind == EventKind::Stale));
+    told("release", "acquire").is_correct();
+
+    let crossed = |fence| {
+        let ([b, c], [on_b, on_c]) = (["b", "c"].map(arrive), ["b", "c"].map(test));
+        buffering(barriers(), [[&b, fence, &on_c], [&c, fence, &on_b]])
+    };
+    crossed("").breaks(&[Trap]);
+    crossed("fence.sc.cta;").is_correct();
+}
+
+#[test]
+fn a_finding_names_the_write_that_was_read_and_the_one_that_was_missed() {
+    let report = Program::new(1)
+        .blocks(2)
+        .thread(0, &[&store("relaxed", "g", 8), &store("relaxed", "g", 9)])
+        .thread(0, &[&store("relaxed", "flag", 1)])
+        .thread(1, &[&await_flag("relaxed"), &load("relaxed", "g")])
+        .thread(1, &["setp.eq.u32 %p, %v, 8; @%p trap;"])
+        .breaks(&[Trap]);
+    let [read, missed, source] = &report.findings[0].clues[..] else {
+        panic!("{:#?}", report.findings[0].clues);
+    };
+    assert!(read.label.contains("the 8 that") && read.label.contains("not the 9"));
+    assert_eq!(missed.place.ptx_line, source.place.ptx_line + 1);
+}
+
+#[test]
+fn a_timeline_marks_the_write_that_was_missed() {
+    let mut options = Options::default();
+    options.timeline = true;
+    let report = relaxed_message().check_with(&options);
+    let steps = &report.findings[0].timeline.as_ref().unwrap().steps;
+    let missed = Vec::from_iter(steps.iter().filter(|it| it.is_missed));
+    assert!(
+        matches!(missed[..], [it] if it.event.action.contains("`g` = 9")),
+        "{missed:#?}"
+    );
+    assert!(steps.iter().any(|it| it.event.kind == EventKind::Stale));
+}
+
+#[test]
+fn a_fault_that_needs_no_stale_value_is_told_without_one() {
+    let report = relaxed_message().thread(1, &["trap;"]).breaks(&[Trap]);
+    let is_stale =
+        |it: &txbarrier_machine::Finding| it.trace.iter().any(|it| it.kind == EventKind::Stale);
+    assert_eq!(
+        Vec::from_iter(report.findings.iter().map(is_stale)),
+        [false, true]
+    );
+}
+
+#[test]
+fn a_schedule_with_a_stale_value_replays() {
+    let program = relaxed_message();
+    let found = program.breaks(&[Trap]).findings.remove(0);
+    let mut options = Options::default();
+    options.exploration = Exploration::Replay(found.schedule.to_string().parse().unwrap());
+    let replayed = program.check_with(&options);
+    assert_eq!((replayed.schedules, rules(&replayed)), (1, vec![Trap]));
+}
+
+#[test]
+fn a_launch_that_is_only_sampled_meets_stale_values_too() {
+    let ticket = "atom.relaxed.gpu.global.add.u32 %x, [g+64], 1;";
+    let keep = "mul.wide.u32 %w, %t, 4; add.u64 %w, %w, %out; st.global.u32 [%w], %x;";
+    let program = relaxed_message().all(&[ticket, keep]).blocks(16);
+    assert!(!program.breaks(&[Trap]).exhaustive);
+}
+
+#[test]
+fn a_proof_names_load_buffering_only_where_it_could_matter() {
+    let ordered = |order| {
+        Program::new(2)
+            .thread(0, &[&store(order, "flag", 1)])
+            .thread(1, &[&await_flag("relaxed")])
+            .is_correct()
+    };
+    assert!(assumes(&ordered("relaxed"), RemarkKind::LoadBuffering));
+    assert!(!assumes(&ordered("release"), RemarkKind::LoadBuffering));
+}
