@@ -1,4 +1,5 @@
 // Makes the mistake that its argument names.
+#include <algorithm>
 #include <cassert>
 #include <cooperative_groups.h>
 #include <cstring>
@@ -18,15 +19,18 @@ __global__ void overtake(int* flag, int* is_armed) {
 
 int main(int, char** arguments) {
   auto is = [&](const char* name) { return !strcmp(arguments[1], name); };
-  int *first, *second, *managed, *next, host[4];
+  int *first, *second, *managed, *next, *pinned[2], host[4];
   cudaMalloc(&first, 8);
   cudaMalloc(&second, 8);
   cudaMallocManaged(&managed, 4096);
   if (is("freed")) cudaFree(managed);
   if (is("reset")) cudaDeviceReset(), cudaMalloc(&second, 8);
   cudaMallocManaged(&next, 4096);
+  cudaMallocHost(&pinned[0], 4096);
+  cudaMallocHost(&pinned[1], 4096);
 
-  if (is("overrun")) set<<<1, 1>>>(next, 1024);
+  if (is("overrun")) set<<<1, 1>>>(std::min(managed, next), 1024);
+  if (is("pinned")) set<<<1, 1>>>(std::min(pinned[0], pinned[1]), 1024);
   if (is("freed")) set<<<1, 1>>>(managed, 0);
   if (is("reset")) set<<<1, 1>>>(first, 0);
   if (is("grid")) meet<<<2, 1>>>();

@@ -124,7 +124,7 @@ fn a_contested_finding_counts_if_denied_and_uncomputed_bytes_are_reported() {
 fn mistakes_of_the_host_are_reported() {
     let scratch = build(&source("mistakes.cu"), USUAL);
     let run = |words: &str| scratch.run(&Vec::from_iter(words.split(' ')));
-    for mistake in ["overrun", "freed", "reset"] {
+    for mistake in ["overrun", "pinned", "freed", "reset"] {
         let ran = run(&format!("run ./program {mistake}"));
         ran.exits(1).says("error[ub.out-of-bounds]");
     }
