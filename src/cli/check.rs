@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use txbarrier_machine::{Exploration, Kind, Options};
 use txbarrier_report::check::Symptom;
 use txbarrier_report::input::{Format, Input, KernelFlags, Memory, ensure_fits};
@@ -57,7 +57,7 @@ pub struct Check {
     on: Where,
     /// For an example: only this target. For a launch file: the card
     #[arg(long)]
-    arch: Option<Arch>,
+    arch: Option<String>,
     #[command(flatten)]
     crate_folder: CrateFolder,
     #[command(flatten)]
@@ -164,8 +164,9 @@ impl Check {
             return Ok((report, false));
         }
         let mut options = input.complete(self.options(self.replay.as_deref())?);
-        if let Some(arch) = self.arch.filter(|_| self.is_launch_file()) {
-            options.card = arch.to_string().parse()?;
+        match &self.arch {
+            Some(card) if self.is_launch_file() => options.card = card.parse()?,
+            _ => _ = self.target()?,
         }
         let report = input.explore(&options, figures)?;
         if let (Some(path), Memory::File(loaded, _)) = (&self.memory_out, &input.memory) {
@@ -232,7 +233,7 @@ impl Check {
         if !self.flags.arguments.is_empty() {
             directives.arguments.clone_from(&self.flags.arguments);
         }
-        let (mut arch, mut schedule) = (self.arch, None);
+        let (mut arch, mut schedule) = (self.target()?, None);
         if let Some(replay) = &self.replay {
             let parts = replay
                 .split_once(':')
@@ -246,6 +247,11 @@ impl Check {
             directives.archs = [arch].into();
         }
         Ok((example, schedule))
+    }
+
+    fn target(&self) -> Result<Option<Arch>> {
+        let target = self.arch.as_deref().map(str::parse).transpose();
+        target.map_err(|why: String| anyhow!("`--arch`: {why}"))
     }
 
     fn gpu(&self) -> Result<Option<Gpu>> {

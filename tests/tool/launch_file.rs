@@ -49,8 +49,10 @@ fn its_options_hold_unless_a_flag_is_given() {
     });
     let refused = scratch.run(&["check", "k.launch"]).exits(2);
     refused.says("the limit is 166912");
-    let ran = scratch.run(&["check", "k.launch", "--arch", "sm_90"]);
-    ran.exits(0).says("`ub.unwritten` is allowed");
+    for card in ["sm_90", "sm_100"] {
+        let ran = scratch.run(&["check", "k.launch", "--arch", card]);
+        ran.exits(0).says("`ub.unwritten` is allowed");
+    }
 }
 
 #[test]
