@@ -65,13 +65,21 @@ class Compiler:
         self, kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Iterator[Compiled]:
         """Each launch that the call makes. Use each before the next: hooks change arguments."""
+        for compiled in self._launches(kernel, args, kwargs):
+            if compiled.config_number is None:
+                self._choose(1)
+            yield compiled
+
+    def _launches(
+        self, kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Iterator[Compiled]:
         if isinstance(kernel, Autotuner):
             yield from self._tuned(kernel, args, kwargs)
         elif isinstance(kernel, Heuristics):
             kwargs = dict(kwargs)
             for name, heuristic in kernel.values.items():
                 kwargs[name] = self._call(heuristic, _named(kernel, args) | kwargs)
-            yield from self.launches(kernel.fn, args, kwargs)
+            yield from self._launches(kernel.fn, args, kwargs)
         elif isinstance(kernel, JITFunction):
             yield self._compile(kernel, args, kwargs)
         elif isinstance(kernel, InterpretedFunction):
@@ -88,12 +96,7 @@ class Compiler:
         configs = tuner.configs
         if len(configs) > 1:
             configs = self._call(tuner.prune_configs, kwargs)
-        numbers = range(len(configs))
-        chosen = numbers if self._only_configs is None else sorted(set(self._only_configs))
-        if not chosen or not set(chosen) <= set(numbers):
-            raise ValueError(f"`only_configs` must name some of configurations 0 to {numbers[-1]}")
-        if unchosen := len(configs) - len(chosen):
-            self.left_out.append(f"`only_configs` leaves out {unchosen} of {len(configs)} configs")
+        chosen = self._choose(len(configs))
 
         refusals = []
         for number in chosen:
@@ -104,13 +107,22 @@ class Compiler:
             if config.pre_hook:
                 self._call(config.pre_hook, tuner.nargs | tuned)
             try:
-                for compiled in self.launches(tuner.fn, args, tuned):
+                for compiled in self._launches(tuner.fn, args, tuned):
                     yield replace(compiled, config=label, config_number=number)
             except (OutOfResources, CompileTimeAssertionFailure, PTXASError) as refusal:
                 refusals.append(refusal)
                 self.left_out.append(f"{label} cannot run: {str(refusal).splitlines()[-1]}")
         if len(refusals) == len(chosen):
             raise refusals[0]
+
+    def _choose(self, configs: int) -> Sequence[int]:
+        numbers = range(configs)
+        chosen = numbers if self._only_configs is None else sorted(set(self._only_configs))
+        if not chosen or not set(chosen) <= set(numbers):
+            raise ValueError(f"`only_configs` must name some of configurations 0 to {configs - 1}")
+        if unchosen := configs - len(chosen):
+            self.left_out.append(f"`only_configs` leaves out {unchosen} of {configs} configs")
+        return chosen
 
     def _compile(self, kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Compiled:
         binary = self._call(kernel.run, *args, grid=self._grid, warmup=True, **kwargs)

@@ -53,6 +53,13 @@ def test_what_is_left_out_is_an_assumption() -> None:
         Checker(only_configs=[2]).check(tuned(64, 128), (2,), counts)
 
 
+def test_a_kernel_with_no_autotuner_has_one_config() -> None:
+    arguments = (np.zeros(256, np.int32), 128, 128)
+    assert Checker(only_configs=[0]).check(kernels.increment, (2,), *arguments)
+    with pytest.raises(ValueError, match="configurations 0 to 0"):
+        Checker(only_configs=[1]).check(kernels.increment, (2,), *arguments)
+
+
 def test_no_config_that_compiles_is_an_error() -> None:
     with pytest.raises(CompileTimeAssertionFailure):
         check(tuned(256, 512), (2,), np.zeros(256, np.int32))
