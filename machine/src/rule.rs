@@ -126,9 +126,19 @@ rules! {
     LaneRelease = "race.lane-release", Race, "Synchronise the warp before one lane frees a buffer that others have read.";
     CasSeed = "race.cas-seed", Race, "Start a compare-and-swap loop from an atomic load.";
     TileScratch = "race.tile-scratch", Race, "Order the lanes of a warp by `bar.warp.sync`, and not by a shuffle or a vote.";
+    SpareLoad = "race.spare-load", Race, "Order a load with other threads' stores, even if its value goes unused.";
 }
 
 impl Rule {
+    /// The rule with this id, or every contested rule for `contested`.
+    pub fn named(name: &str) -> Result<Vec<Self>, UnknownRule> {
+        let rules = Self::ALL.iter().copied();
+        Ok(match name {
+            "contested" => rules.filter(|it| it.is_contested()).collect(),
+            _ => vec![name.parse()?],
+        })
+    }
+
     /// Whether it is a race on memory, and one that nobody contests.
     pub(crate) fn is_data_race(self) -> bool {
         self.kind() == Kind::Race && !self.is_contested() && self != Self::StrayBytes
@@ -144,7 +154,9 @@ impl Rule {
             Self::BarrierOffset => Some(Self::BarrierAddress),
             Self::LappedLane => Some(Self::MissingArrivals),
             Self::PeerPhase => Some(Self::UnobservedPhase),
-            Self::SameValue | Self::CasSeed | Self::TileScratch => Some(Self::Unordered),
+            Self::SameValue | Self::CasSeed | Self::TileScratch | Self::SpareLoad => {
+                Some(Self::Unordered)
+            }
             Self::SameCopy | Self::LaneRelease => Some(Self::CopyInFlight),
             _ => None,
         }

@@ -77,7 +77,7 @@ class Checker:
 
     def _run(self, compiled: Compiled, arch: str) -> tuple[Run, _Results]:
         file, buffers = launch_file(compiled)
-        file["options"] = {"arch": arch, "sms": self.sms, "exhaustive": self.exhaustive}
+        file["options"] = self._options(arch)
         suffix = "" if compiled.config_number is None else f".{compiled.config_number}"
         with tempfile.TemporaryDirectory(prefix="txbarrier-") as scratch:
             launch = Path(self.save or scratch, f"{file['kernel']}{suffix}.launch").absolute()
@@ -91,15 +91,22 @@ class Checker:
         results = list(zip(buffers, after["memory"], strict=False)) if after["completed"] else []
         return Run(compiled.config, verdict, report), results
 
+    def _options(self, arch: str) -> dict[str, Any]:
+        """All that a launch file can hold, so that a saved one repeats the check."""
+        blocks = self.only_blocks
+        return {
+            "arch": arch,
+            "allow": [self.allow] if isinstance(self.allow, str) else sorted(self.allow),
+            "sms": self.sms,
+            "only_blocks": None if blocks is None else ",".join(map(str, blocks)),
+            "exhaustive": self.exhaustive,
+        }
+
     def _flags(self) -> Iterator[str]:
-        for rule in [self.allow] if isinstance(self.allow, str) else self.allow:
-            yield f"--allow={rule}"
         if not self.deny_contested:
             yield "--warn=contested"
         if self.baseline is not None:
             yield f"--baseline={os.fspath(self.baseline)}"
-        if self.only_blocks is not None:
-            yield f"--only-blocks={','.join(map(str, self.only_blocks))}"
         if self.time is not None:
             yield f"--time={self.time}"
 

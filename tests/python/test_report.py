@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,26 @@ def test_a_saved_launch_gives_the_same_findings_and_a_baseline(tmp_path: Path) -
 
     subprocess.run([*command, "--write-baseline", baseline], stdout=subprocess.DEVNULL)
     assert overlap(Checker(baseline=baseline))
+
+
+@pytest.mark.parametrize(
+    "checker", [Checker(allow=["race.unordered", "contested"]), Checker(only_blocks=[1])]
+)
+def test_a_saved_launch_leaves_out_what_the_check_did(checker: Checker, tmp_path: Path) -> None:
+    report = overlap(replace(checker, save=tmp_path))
+    command: list[str | Path] = [executable(), "check", tmp_path / "increment.launch", "--json"]
+    again = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    assert again["assumptions"] == report.assumptions
+
+
+def test_an_update_of_fewer_elements_than_threads_is_contested() -> None:
+    counts = np.zeros(64, np.int32)
+    for block in (1, 32):
+        with pytest.warns(ContestedWarning, match="race.spare-load"):
+            assert check(kernels.increment, (2,), counts, block, block)
+    assert list(counts) == [2] * 2 + [1] * 62
+    with pytest.warns(ContestedWarning):
+        assert check(kernels.increment, (2,), counts, 32, 16).verdict == "race"
 
 
 def test_only_some_blocks_run() -> None:

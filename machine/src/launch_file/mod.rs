@@ -6,7 +6,7 @@ mod parameter;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use self::buffer::Buffer;
 use self::parameter::Parameter;
@@ -63,8 +63,17 @@ struct Settings {
     arch: Card,
     sms: Option<NonZeroU32>,
     only_blocks: Option<BlockList>,
+    #[serde(deserialize_with = "allowed")]
     allow: Vec<Rule>,
     exhaustive: bool,
+}
+
+fn allowed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Rule>, D::Error> {
+    let mut rules = Vec::new();
+    for name in Vec::<String>::deserialize(deserializer)? {
+        rules.extend(Rule::named(&name).map_err(serde::de::Error::custom)?);
+    }
+    Ok(rules)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

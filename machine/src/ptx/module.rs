@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::flow::Loop;
+use super::flow::{Loop, Tids};
 use super::ir::{
     Function, FunctionId, Instruction, Parameter, Pc, Source, SourceId, Variable, VariableId,
 };
@@ -22,6 +22,8 @@ pub struct Module {
     pub(crate) sources: Vec<Source>,
     /// The loops around aligned barriers, by the instruction that ends a round.
     pub(crate) loops: FxHashMap<Pc, Loop>,
+    /// The loads whose values only some threads use, and those threads.
+    pub(crate) spare_loads: FxHashMap<Pc, Tids>,
     /// The first instruction for which ptxas would refuse the module.
     pub(crate) unavailable: Option<Unavailable>,
 }

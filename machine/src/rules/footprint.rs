@@ -140,6 +140,7 @@ impl Footprint {
                     if load.noncoherent {
                         class.proxy = Proxy::NonCoherent;
                     }
+                    class.standing = idioms::standing_of_load(setup, context, load);
                     let at = locate(setup, context, &load.address, load.bytes().into())?;
                     Access::of_thread(
                         setup,

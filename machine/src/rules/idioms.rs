@@ -5,8 +5,8 @@
 use super::race::Pair;
 use crate::Rule;
 use crate::order::{Extent, Knowledge};
-use crate::ptx::ir::{Proxy, Store};
-use crate::setup::{Layout, Setup};
+use crate::ptx::ir::{Load, Pc, Proxy, Store};
+use crate::setup::{Layout, Setup, ThreadId};
 use crate::state::{Class, Context, Effect, Memory, Performer, Source, Standing, Transfer};
 
 /// The contested rule that takes a race from `rule`, or else `rule`.
@@ -15,6 +15,7 @@ pub(super) fn narrowed(setup: &Setup, rule: Rule, pair: &Pair) -> Rule {
         Rule::Unordered if is_repeat(pair) => Rule::SameValue,
         Rule::Unordered if is_seed_and_update(setup, pair) => Rule::CasSeed,
         Rule::Unordered if is_in_tile_scratch(pair) => Rule::TileScratch,
+        Rule::Unordered if has_spare_load(setup, pair) => Rule::SpareLoad,
         Rule::CopyInFlight if is_repeat(pair) => Rule::SameCopy,
         Rule::CopyInFlight if is_released_by_another_lane(pair) => Rule::LaneRelease,
         _ => rule,
@@ -43,6 +44,30 @@ fn is_seed_and_update(setup: &Setup, pair: &Pair) -> bool {
 /// Only cooperative groups use the reserved shared memory, and their lanes meet at shuffles and votes.
 fn is_in_tile_scratch(pair: &Pair) -> bool {
     pair.knowledge == Knowledge::Caused && Layout::is_reserved(pair.address)
+}
+
+fn has_spare_load(setup: &Setup, pair: &Pair) -> bool {
+    let sides = [
+        (pair.earlier, pair.record),
+        (pair.later, pair.origin.record),
+    ];
+    (sides.iter())
+        .any(|(class, it)| class.strong.is_none() && is_spare(setup, it.point.pc, it.thread))
+}
+
+/// Whether `pc` is a load whose value reaches only stores that are switched off for this thread.
+#[inline]
+fn is_spare(setup: &Setup, pc: Pc, thread: ThreadId) -> bool {
+    let tid = || setup.shape.index_of(thread) % setup.shape.block.x;
+    (setup.module.spare_loads.get(&pc)).is_some_and(|users| !users.has(tid()))
+}
+
+#[inline]
+pub(super) fn standing_of_load(setup: &Setup, context: &Context, load: &Load) -> Standing {
+    match load.semantics.is_none() && is_spare(setup, context.point.pc, context.id) {
+        true => Standing::Spare,
+        false => Standing::Current,
+    }
 }
 
 fn is_released_by_another_lane(pair: &Pair) -> bool {

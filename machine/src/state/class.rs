@@ -39,6 +39,8 @@ pub(crate) struct Strength {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Standing {
     Current,
+    /// A read whose value goes unused. It is kept apart, so that it stands for no other read.
+    Spare,
     /// A weak write that changes some byte, and that another agent may repeat.
     Repeatable(Width),
     /// A weak write of the bytes that memory holds already.

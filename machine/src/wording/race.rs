@@ -104,6 +104,10 @@ impl Words<'_> {
                 "and nothing orders them, though the read only starts a compare-and-swap loop",
                 "read the first guess with a relaxed atomic load",
             ),
+            Rule::SpareLoad => (
+                "and nothing orders them, though the reader makes no use of the value",
+                "let only the threads that store make the load, or put a barrier between the two: in Triton, `tl.debug_barrier()`",
+            ),
             Rule::TileScratch => (
                 "and only a shuffle or a vote comes between them",
                 "cooperative groups do this for tiles wider than a warp: tiles of 32 threads or fewer keep to the manual",

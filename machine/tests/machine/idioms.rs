@@ -297,6 +297,40 @@ fn a_plain_load_can_start_a_cas_loop_and_nothing_else() {
 }
 
 #[test]
+fn every_thread_can_load_what_one_updates_if_the_others_drop_the_value() {
+    let update = "ld.global.u32 %v, [g]; add.u32 %i, %v, 1; @%owns st.global.u32 [g], %i;";
+    let program = |owner: u32, steps: &[&str]| {
+        let elect = format!(
+            ".reg .u32 %me, %copy; .reg .pred %owns, %both; mov.u32 %me, %tid.x; setp.eq.u32 %owns, %me, {owner};"
+        );
+        Program::new(2).all(&[&elect]).all(steps)
+    };
+    let keep = |it| format!("mad.wide.u32 %w, %t, 4, %out; st.global.u32 [%w], {it};");
+    let masked = "ld.global.u32 %v, [g]; setp.gt.u32 %q, %v, 0; and.pred %both, %q, %owns;
+        @%both st.global.u32 [g], 0;";
+    for owner in [0, 1] {
+        let breaks = |steps: &[&str], rules| _ = program(owner, steps).breaks(rules);
+        breaks(&[update], &[SpareLoad]);
+        breaks(&[update, update], &[SpareLoad]);
+        breaks(&[masked], &[SpareLoad]);
+        breaks(&[&update.replace('@', &format!("{SYNC} @"))], &[]);
+
+        breaks(&[update, &keep("%i")], &[Unordered]);
+        breaks(&[update, "setp.eq.u32 %q, %v, 9; @%q ret;"], &[Unordered]);
+        let chooses = "setp.eq.u32 %q, %v, 9; mov.u32 %copy, 0; @%q mov.u32 %copy, 1;";
+        breaks(&[update, chooses, &keep("%copy")], &[Unordered]);
+        breaks(&[&masked.replace("and.", "or.")], &[Unordered]);
+        let hands_over = "not.pred %owns, %owns; @%owns st.global.u32 [g+4], %v;";
+        breaks(&[update, hands_over], &[Unordered]);
+        // The spare load does not hide the same thread's earlier one, or another block's.
+        let earlier = "ld.global.u32 %copy, [g];".to_owned() + &keep("%copy");
+        breaks(&[&earlier, update], &[SpareLoad, Unordered]);
+        let blocks = program(owner, &[update]).blocks(2);
+        blocks.breaks(&[SpareLoad, Unordered]);
+    }
+}
+
+#[test]
 fn a_shuffle_stands_for_a_barrier_only_in_the_scratch_of_cooperative_groups() {
     let program = |place: &str, between| {
         Program::new(2)

@@ -28,11 +28,6 @@ impl std::str::FromStr for Allowed {
     type Err = txbarrier_machine::UnknownRule;
 
     fn from_str(id: &str) -> Result<Self, Self::Err> {
-        Ok(Self(match id {
-            "contested" => (Rule::ALL.iter().copied())
-                .filter(|it| it.is_contested())
-                .collect(),
-            _ => vec![id.parse()?],
-        }))
+        Rule::named(id).map(Self)
     }
 }

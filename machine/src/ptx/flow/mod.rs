@@ -7,6 +7,7 @@ mod packing;
 mod reach;
 mod seeds;
 mod sides;
+mod spares;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -16,6 +17,7 @@ pub(crate) use loops::Loop;
 pub(crate) use packing::Packing;
 pub(crate) use reach::{Reach, Table};
 pub(crate) use seeds::Seeds;
+pub(crate) use spares::Tids;
 
 use super::Module;
 use super::ir::{Callee, Op, Pc};
@@ -30,6 +32,8 @@ impl Module {
                 self.code[pc as usize].watch.fragments = true;
             }
             sides::assume(self, code.clone());
+            let users = spares::users(self, &self.functions[index]);
+            self.spare_loads.extend(users);
             for (latch, found) in loops::around_barriers(self, code, calls_matter) {
                 self.code[latch as usize].watch.latch = true;
                 self.loops.insert(latch, found);
