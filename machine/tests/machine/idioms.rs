@@ -307,7 +307,7 @@ fn every_thread_can_load_what_one_updates_if_the_others_drop_the_value() {
     };
     let keep = |it| format!("mad.wide.u32 %w, %t, 4, %out; st.global.u32 [%w], {it};");
     let masked = "ld.global.u32 %v, [g]; setp.gt.u32 %q, %v, 0; and.pred %both, %q, %owns;
-        @%both st.global.u32 [g], 0;";
+        @%both st.global.u32 [g], %t;";
     for owner in [0, 1] {
         let breaks = |steps: &[&str], rules| _ = program(owner, steps).breaks(rules);
         breaks(&[update], &[SpareLoad]);

@@ -29,6 +29,8 @@ pub(crate) struct Function {
     /// Empty if the function is only declared.
     pub code: Range<Pc>,
     pub registers: u32,
+    /// Those that hold intermediate results, which the next instruction of the PTX overwrites.
+    pub scratch: Box<[Reg]>,
     /// Where a call puts its arguments: one register for each eight bytes of each parameter.
     /// Empty for a kernel.
     pub parameters: Box<[Reg]>,

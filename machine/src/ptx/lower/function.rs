@@ -96,6 +96,7 @@ impl<'a, 'l> Builder<'a, 'l> {
         let function = &mut self.linker.module.functions[self.id.0 as usize];
         function.code = code;
         function.registers = self.scopes.registers;
+        function.scratch = self.scratch.into();
         (function.frame_bytes, function.frame_align) = (self.frame_bytes, self.frame_align);
         Ok(())
     }
