@@ -57,6 +57,11 @@ impl Releases {
         self.scoped.is_empty()
     }
 
+    /// Whether a thread of `block` could acquire something here.
+    pub fn reaches(&self, block: BlockId, shape: &Shape) -> bool {
+        (self.scoped.iter()).any(|it| shape.distance(block, it.1) <= it.0)
+    }
+
     /// Whether every releaser is within `scope` of `block`.
     pub fn is_within(&self, scope: Scope, block: BlockId, shape: &Shape) -> bool {
         self.scoped

@@ -9,7 +9,7 @@ use super::{Access, Footprint, Rules, Touch, patterns, private};
 use crate::observe::{Action, Outcome, Sink};
 use crate::order::Releases;
 use crate::ptx::alu::Combine;
-use crate::ptx::ir::{Atomic, Decision, Load, Operand, Reg, Semantics, Store};
+use crate::ptx::ir::{Atomic, Decision, Load, Operand, Pc, Reg, Semantics, Store};
 use crate::setup::{Setup, ThreadId, owner};
 use crate::state::{Class, Context, Effect, Memory, Observations, StrongLocation, World};
 use crate::value::{Byte, Value};
@@ -131,15 +131,13 @@ pub(super) fn updated(context: &Context, atomic: &Atomic, old: &[Value]) -> Outc
 /// Whether the thread learns nothing from an atomic operation: no value, and no ordering.
 pub(super) fn is_blind(setup: &Setup, context: &Context, atomic: &Atomic) -> bool {
     let can_acquire = atomic.semantics.order.acquires() || setup.features.acquire_fences;
-    let is_dead = |dst| {
-        (setup
-            .liveness
-            .live_at(context.point.pc + 1)
-            .binary_search(dst))
-        .is_err()
-    };
-    atomic.dsts.is_empty()
-        || !can_acquire && atomic.compare.is_empty() && atomic.dsts.iter().all(is_dead)
+    atomic.dsts.is_empty() || !can_acquire && is_unheeded(setup, context.point.pc, atomic)
+}
+
+/// Whether nothing depends on the value that an atomic operation reads, but what it writes.
+pub(super) fn is_unheeded(setup: &Setup, pc: Pc, atomic: &Atomic) -> bool {
+    let is_dead = |dst| setup.liveness.live_at(pc + 1).binary_search(dst).is_err();
+    atomic.compare.is_empty() && atomic.dsts.iter().all(is_dead)
 }
 
 pub(super) fn only_access(step: &Footprint) -> &Access {

@@ -3,16 +3,17 @@
 //! A read may give any write that is not hidden from it, and a write may take any place after those
 //! that are. Either is taken with its scalar wound back, so the other rules see only a newest write.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
 use super::access::{self, Words, scalars};
-use super::{Access, Footprint, Rules, Taken, Touch, Variant};
+use super::{Access, Footprint, Rules, Taken, Touch, Variant, overtaking};
 use crate::observe::{Action, Outcome, Party, Stale};
 use crate::order::{Extent, Knowledge, Stamp};
 use crate::ptx::ir::Object;
-use crate::setup::{Setup, owner};
+use crate::setup::{Setup, ThreadId, owner};
 use crate::state::{Coherence, Context, Effect, Scalar, Thread, World, Write};
 use crate::value::Value;
 
@@ -87,7 +88,8 @@ pub(super) fn lags(setup: &Setup, world: &World, access: &Access) -> Lags {
             lags.is_cut = true;
             break;
         }
-        if !next.is_update || only_reads(setup, &thread.context, write) {
+        let can_follow = |it: &&Coherence| overtaking::can_follow(setup, thread, it, lag);
+        if only_reads(setup, &thread.context, write) || all.iter().all(can_follow) {
             lags.allowed.push(lag);
         }
     }
@@ -137,14 +139,8 @@ pub(super) fn execute(
     }
     let (setup, id) = (rules.setup, access.by.start);
     let memory = &rules.world.memory;
-    let newest = |it: (u64, u8)| {
-        (
-            it.0,
-            value_of(setup, rules.world, it),
-            memory.strong[&it.0].clone(),
-        )
-    };
-    let newest: SmallVec<[_; 1]> = scalars(access).map(newest).collect();
+    let newest = scalars(access).map(|it| (it.0, memory.strong[&it.0].clone()));
+    let newest: SmallVec<[_; 1]> = newest.collect();
     let (record, first) = (
         rules.world.thread(id).record(),
         memory.coherence[&access.start()].clone(),
@@ -165,9 +161,14 @@ pub(super) fn execute(
             access::only_access(&it).class.effect,
         ))
     });
-    for (address, value, mut location) in newest {
+    for (address, mut location) in newest {
         let memory = &mut rules.world.memory;
-        memory.write_bytes(&setup.layout, address, &value);
+        let coherence = memory.coherence[&address].clone();
+        let last = coherence.get(0).expect("there is a newest write");
+        memory.write_bytes(&setup.layout, address, &last.value);
+        Rc::make_mut(&mut location)
+            .releases
+            .clone_from(&last.releases);
         for &write in &observed {
             (Rc::make_mut(&mut location).observations).read_stale(write, record.stamp);
         }
@@ -229,18 +230,23 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
         )
     };
     let before: SmallVec<[_; 1]> = scalars(access).map(look).collect();
+    let unheeded = overtaking::unheeded(setup, world.context(id));
     let taken = rules.execute(id, step, Variant::Usual)?;
     for (scalar, first, is_news) in before {
         let world = &mut *rules.world;
+        if !access.class.writes() {
+            heed(world, scalar, lag);
+        }
         let is_placed = access.class.writes() && {
             let releases = world.memory.strong[&scalar.0].releases.clone();
             let is_update = access.class.effect != Effect::Write;
-            let write = Write::new(
+            let mut write = Write::new(
                 value_of(setup, world, scalar),
                 releases,
                 Some(record),
                 is_update,
             );
+            write.unheeded = unheeded;
             let start = || Rc::new(Coherence::new(first.expect("it had no strong write")));
             let coherence = world.memory.coherence.entry(scalar.0).or_insert_with(start);
             Rc::make_mut(coherence).insert(lag, write)
@@ -261,13 +267,31 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
     Ok(taken)
 }
 
-/// Drops the writes that no thread can read any more, so that equal futures look equal.
-pub(crate) fn forget_hidden_writes(setup: &Setup, world: &mut World) {
+/// Notes that a read has used the value of the writes with this lag, whatever their size.
+fn heed(world: &mut World, (start, bytes): (u64, u8), lag: u8) {
+    const WIDEST: u64 = 16;
+    let near = start & !(WIDEST - 1)..start + u64::from(bytes);
+    for (&address, coherence) in world.memory.coherence.range_mut(near) {
+        let overlaps = address + coherence.bytes() as u64 > start;
+        if overlaps && coherence.get(lag).is_some_and(|it| it.unheeded.is_some()) {
+            Rc::make_mut(coherence).heed(lag);
+        }
+    }
+}
+
+/// Drops the writes that none of a word's `users` can read any more, so that equal futures look equal.
+pub(crate) fn forget_hidden_writes(
+    setup: &Setup,
+    world: &mut World,
+    users: &BTreeSet<(u64, ThreadId)>,
+) {
     if world.admission.started < setup.shape.clusters() {
         return;
     }
     for (&address, coherence) in &mut world.memory.coherence {
-        let mut threads = world.threads.iter().filter(|it| it.is_running());
+        let users = users.range((address & !3, 0)..=(address & !3, ThreadId::MAX));
+        let threads = users.filter_map(|it| world.threads.get(it.1));
+        let mut threads = threads.filter(|it| it.is_running());
         let horizon = |thread: &Rc<Thread>| coherence.horizon(follows(setup, thread, address));
         let farthest = threads.try_fold(0, |farthest, it| Some(horizon(it)?.max(farthest)));
         if let Some(lag) =

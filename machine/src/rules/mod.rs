@@ -18,6 +18,7 @@ mod idioms;
 mod matrix;
 mod mbarrier;
 mod named;
+mod overtaking;
 mod patterns;
 mod private;
 mod race;
@@ -29,6 +30,7 @@ pub(crate) use coherence::{Lags, forget_hidden_writes, recalled, wind_back};
 pub(crate) use deadlock::{Loops, Polled};
 pub(crate) use footprint::{Access, BarrierOperation, Footprint, Touch};
 pub(crate) use mbarrier::awaited_end;
+pub(crate) use overtaking::unheeded_reduction;
 pub(crate) use private::{Meter, run as run_private};
 pub(crate) use runtime::skip_printf;
 

@@ -15,7 +15,7 @@ use super::{Gate, Search};
 use crate::observe::{Pending, Update};
 use crate::order::{Digest, Fingerprint, Origin, Records, Stamp};
 use crate::rules::{Access, BarrierOperation, Footprint, Taken, Touch};
-use crate::setup::{BlockId, Setup, shared_address};
+use crate::setup::{BlockId, Setup, ThreadId, shared_address};
 use crate::state::{Accesses, Actor, Awaited, Effect, MbarrierState, Recall, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,18 +120,27 @@ pub(super) struct Learnt {
     pub is_checking: bool,
     discovered: BTreeSet<Object>,
     pub misses: Misses,
+    /// Each contended word with each thread that has used it strongly, in any pass.
+    pub users: BTreeSet<(u64, ThreadId)>,
+    /// Whether this pass may have forgotten writes that a new user could have read.
+    has_new_user: bool,
     /// The scalars on which a write has ended a release sequence, in any pass.
     pub overwritten: BTreeSet<u64>,
 }
 
 impl Learnt {
     pub fn must_restart(&self) -> bool {
-        !self.discovered.is_empty()
+        !self.discovered.is_empty() || self.has_new_user
+    }
+
+    pub fn note_user(&mut self, word: u64, id: ThreadId, is_recalled: bool) {
+        self.has_new_user |= self.users.insert((word, id)) && is_recalled;
     }
 
     /// Moves the objects that have turned out to be contended into `contention`.
     pub fn hand_over(&mut self, contention: &mut Contention) {
         contention.objects.append(&mut self.discovered);
+        self.has_new_user = false;
     }
 }
 

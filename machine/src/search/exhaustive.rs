@@ -167,7 +167,7 @@ impl Pass<'_, '_> {
         if let Some(word) = self.contention.only_word() {
             stale::check_state(search.setup, &run.world, word, &mut search.learnt.misses);
         }
-        rules::forget_hidden_writes(search.setup, &mut run.world);
+        rules::forget_hidden_writes(search.setup, &mut run.world, &search.learnt.users);
         let mut future = run.clone();
         polling::anticipate(search, &mut future, &mut self.anticipated);
         let (hash, weight) = future.fingerprint(search.setup, search.findings.heeds_observers);

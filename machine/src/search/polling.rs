@@ -141,7 +141,7 @@ fn consider_wait(
         key.put((id, thread.context.time.now, thread.context.hash(setup)));
         let known = search.rehearsals.plain_waits.get(&key.finish()).copied();
         let termination = known.unwrap_or_else(|| {
-            let termination = rehearse(search, run, id, &[poll], |it| it.plain_wait(step));
+            let termination = rehearse(search, &run.world, id, &[poll], |it| it.plain_wait(step));
             let cache = &mut search.rehearsals.plain_waits;
             // The cache must not grow with the length of a run.
             if cache.len() == 1 << 12 {
@@ -175,12 +175,12 @@ fn consider_poll(
             .iter()
             .all(|it| it.is_current(search.setup, &run.world))
     {
-        let (termination, tries, reads_weakly) = rehearse(search, run, id, round, |it| {
+        let (termination, tries, reads_weakly) = rehearse(search, &run.world, id, round, |it| {
             (it.termination(Bound::SHORT), it.tries, it.reads_weakly())
         });
         let drifts = match termination {
             Termination::Repeats => {
-                tries > 1 && !rehearse(search, run, id, round, |it| it.is_steady())
+                tries > 1 && !rehearse(search, &run.world, id, round, |it| it.is_steady())
             }
             Termination::Outlasts => true,
             Termination::Leaves { .. } => false,
@@ -207,7 +207,7 @@ fn consider_poll(
             Termination::Leaves { .. } => Reading::Polls(Round::from_slice(round), tries_left),
         };
     }
-    if is_futile(search, run, id, step) {
+    if is_futile(search, run, id, step, poll) {
         return Reading::Repeats(smallvec![poll]);
     }
     let earlier = if again.is_some() || polls.len() == MOST_POLLS {
@@ -226,7 +226,7 @@ fn tells(search: &mut Search, run: &Execution, id: ThreadId, round: &[Poll]) -> 
     if let Some(&known) = search.rehearsals.telling.get(&point) {
         return known;
     }
-    let body = rehearse(search, run, id, round, |it| it.body());
+    let body = rehearse(search, &run.world, id, round, |it| it.body());
     let tells = drift::leaves_a_trace(search.setup, point.pc, &body);
     *search.rehearsals.telling.entry(point).or_insert(tells)
 }
@@ -234,21 +234,37 @@ fn tells(search: &mut Search, run: &Execution, id: ThreadId, round: &[Poll]) -> 
 /// Whether the reduced search can leave a read out, since it would bring its thread straight back
 /// to it, unchanged. The read that ends the wait shows any race in its place, or else
 /// [`make_skipped_polls`] does.
-fn is_futile(search: &mut Search, run: &Execution, id: ThreadId, step: &Footprint) -> bool {
+fn is_futile(
+    search: &mut Search,
+    run: &Execution,
+    id: ThreadId,
+    step: &Footprint,
+    poll: Poll,
+) -> bool {
     matches!((&search.gate, &step.touches[0]), (Gate::Contended(contention), touch @ Touch::Memory(access))
         if contention.includes(touch) && run.world.memory.was_used_by(id, access.start(), access.class))
-        && returns_unchanged(search, &run.world, step)
+        && rehearse(search, &run.world, id, &[poll], |it| {
+            it.returns_unchanged(step)
+        })
         && stale::variants(search, &run.world, id).is_empty()
 }
 
-/// Whether a step is a poll that brings its thread straight back to it, unchanged.
-pub(super) fn returns_unchanged(search: &mut Search, world: &World, step: &Footprint) -> bool {
+/// Whether a step is a poll that, in a `past` world, only has its thread try again.
+pub(super) fn is_futile_in(
+    search: &mut Search,
+    past: &World,
+    now: &World,
+    step: &Footprint,
+) -> bool {
     polled_by(step).is_some_and(|polled| {
-        let (id, executed) = (step.lanes[0], &mut search.rehearsals.executed);
-        let mut rehearsal = Rehearsal::new(search.setup, world, id, smallvec![polled], executed);
-        let returns = rehearsal.returns_unchanged(step);
-        search.observers.work += rehearsal.work;
-        returns
+        let id = step.lanes[0];
+        let round = [Poll {
+            point: past.context(id).point,
+            polled,
+            seen: 0,
+        }];
+        rehearse(search, past, id, &round, |it| it.returns_unchanged(step))
+            || rehearse(search, past, id, &round, |it| it.only_retries(step, now))
     })
 }
 
@@ -278,7 +294,7 @@ pub(super) fn make_skipped_polls(setup: &Setup, run: &mut Execution) -> bool {
 /// Asks a question of a rehearsal of the thread, and charges the search for its steps.
 fn rehearse<T>(
     search: &mut Search,
-    run: &Execution,
+    world: &World,
     id: ThreadId,
     round: &[Poll],
     ask: impl FnOnce(&mut Rehearsal) -> T,
@@ -286,7 +302,7 @@ fn rehearse<T>(
     let polled = round.iter().map(|it| it.polled).collect();
     let mut rehearsal = Rehearsal::new(
         search.setup,
-        &run.world,
+        world,
         id,
         polled,
         &mut search.rehearsals.executed,

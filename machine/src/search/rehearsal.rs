@@ -288,20 +288,24 @@ impl<'a> Rehearsal<'a> {
 
     /// Whether the thread's next step leads back to the same state, with no look at a clock.
     pub fn returns_unchanged(&mut self, step: &Footprint) -> bool {
-        /// More instructions than a loop that only waits has.
-        const ROUND: u64 = 64;
         let setup = self.setup;
         self.context.rounds.blur();
         let state = |it: &Context| (it.point, it.time.looks(), it.hash(setup));
         let before = state(&self.context);
-        if !rules::read_frozen(setup, self.world, &mut self.context, step) {
-            return false;
-        }
+        self.next_try(step).is_some() && state(&self.context) == before
+    }
+
+    /// Takes a read, and gives the step that follows soon after it.
+    fn next_try(&mut self, step: &Footprint) -> Option<Footprint> {
+        /// More instructions than a loop that only waits has.
+        const ROUND: u64 = 64;
+        rules::read_frozen(self.setup, self.world, &mut self.context, step).then_some(())?;
         self.context.point.pc += 1;
         // Unwritten memory that decides a branch is a fault, which only a real step reports.
-        matches!(self.run(ROUND), Stop::Step(_))
-            && !self.has_faults
-            && state(&self.context) == before
+        match self.run(ROUND) {
+            Stop::Step(next) if !self.has_faults => Some(next),
+            _ => None,
+        }
     }
 
     /// If the thread repeats its next step, a test of an mbarrier, until that succeeds, and is then
@@ -335,11 +339,36 @@ impl<'a> Rehearsal<'a> {
         });
         let waits =
             matches!(termination, Termination::Repeats | Termination::Outlasts) && !self.has_faults;
-        (waits && self.converge(tries)).then_some(termination)
+        let succeed = |this: &mut Self| {
+            let dst = setup.effects(this.context.point.pc).writes[0];
+            this.context.set(dst, Value::known(1));
+        };
+        (waits && self.converge(tries, succeed)).then_some(termination)
+    }
+
+    /// Whether the thread's next step, a load, only leads it into a wait for the same bytes that
+    /// leaves no trace once they are as in `later`. A compiler often peels a loop's first try so.
+    pub fn only_retries(&mut self, step: &Footprint, later: &World) -> bool {
+        let (setup, first) = (self.setup, self.context.clone());
+        let semantics = |it: &Context| match setup.op(it.point.pc) {
+            Op::Load(load) => load.semantics,
+            _ => None,
+        };
+        let Some(retry) = self.next_try(step) else {
+            return false;
+        };
+        let second = self.context.clone();
+        let is_same = polled_by(&retry) == polled_by(step)
+            && semantics(&first).is_some_and(|it| Some(it) == semantics(&second));
+        let succeed =
+            |this: &mut Self| _ = rules::read_frozen(setup, later, &mut this.context, step);
+        is_same
+            && self.returns_unchanged(&retry)
+            && self.converge([first, second].into_iter().collect(), succeed)
     }
 
     /// Whether a success leads from each of these tries to one and the same state.
-    fn converge(&mut self, tries: SmallVec<[Context; 4]>) -> bool {
+    fn converge(&mut self, tries: SmallVec<[Context; 4]>, succeed: impl Fn(&mut Self)) -> bool {
         /// Enough instructions to get out of a loop, and to fold its result.
         const HORIZON: u64 = 32;
         if tries.len() == 1 {
@@ -348,8 +377,7 @@ impl<'a> Rehearsal<'a> {
         let (setup, mut goal) = (self.setup, None);
         tries.into_iter().all(|context| {
             self.context = context;
-            let dst = setup.effects(self.context.point.pc).writes[0];
-            self.context.set(dst, Value::known(1));
+            succeed(self);
             self.context.point.pc += 1;
             let Some((point, hash)) = goal else {
                 self.run(HORIZON);

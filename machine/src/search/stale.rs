@@ -40,8 +40,14 @@ pub(super) fn check_step(search: &mut Search, world: &World, step: &Footprint, r
     };
     match *touch {
         Touch::Memory(ref access) if access.class.strong.is_some() => {
-            if rules::recalled(world, step).is_none() {
-                return check_access(search, world, touch, access);
+            let is_contended = matches!(&search.gate, Gate::Contended(it) if it.includes(touch));
+            let is_recalled = rules::recalled(world, step).is_some();
+            if is_contended {
+                let words = (access.start() & !3..access.ranges[0].end).step_by(4);
+                words.for_each(|it| search.learnt.note_user(it, id, is_recalled));
+            }
+            if !is_recalled {
+                return check_access(search, world, access, is_contended);
             }
         }
         // A wait that misses the end of its phase only tries again.
@@ -71,14 +77,17 @@ fn check_test(search: &mut Search, world: &World, id: ThreadId, address: u64, aw
     };
 }
 
-fn check_access(search: &mut Search, world: &World, touch: &Touch, access: &Access) {
+fn check_access(search: &mut Search, world: &World, access: &Access, is_contended: bool) {
     let (setup, id) = (search.setup, access.by.start);
-    // Nothing comes between an update and the write that it has read.
-    let can_miss_updates = match setup.effects(world.context(id).point.pc).object {
-        Object::Atomic(atomic) => !atomic.compare.is_empty(),
+    let pc = world.context(id).point.pc;
+    let can_only_read = match setup.effects(pc).object {
+        Object::Atomic(atomic) => !atomic.compare.is_empty() || access.is_poll,
         object => matches!(object, Object::Load(_)),
     };
-    let is_contended = matches!(&search.gate, Gate::Contended(it) if it.includes(touch));
+    let own = rules::unheeded_reduction(setup, pc);
+    let can_overtake = |update: &Record| {
+        rules::unheeded_reduction(setup, update.point.pc).is_some_and(|it| Some(it) != own)
+    };
     let origin = world.thread(id).origin(&setup.shape);
     let misses = &mut search.learnt.misses;
     let conflicts = (world.memory).conflicts(access.ranges[0].clone(), Class::plain(Effect::Read));
@@ -86,16 +95,20 @@ fn check_access(search: &mut Search, world: &World, touch: &Touch, access: &Acce
         let Some(strength) = writes.class.strong else {
             continue;
         };
-        if writes.class.is_asynchronous()
-            || !can_miss_updates && writes.class.effect != Effect::Write
-        {
+        let commutes = matches!(access.class.effect, Effect::Accumulate(_))
+            && access.class.effect == writes.class.effect;
+        if writes.class.is_asynchronous() || commutes {
             continue;
         }
+        let can_miss_all = can_only_read || writes.class.effect == Effect::Write;
         let scalar = (
             (word + writes.first_byte) & !(u64::from(strength.scalar_bytes) - 1),
             strength.scalar_bytes,
         );
-        for write in writes.records() {
+        for write in writes
+            .records()
+            .filter(|it| can_miss_all || can_overtake(it))
+        {
             match origin.knowledge_in(owner(word), write.stamp) {
                 Knowledge::Ordered => {}
                 // The scalars of one word are several objects.
@@ -159,7 +172,7 @@ pub(super) fn variants(search: &mut Search, world: &World, id: ThreadId) -> Smal
             let mut past = world.clone();
             rules::wind_back(setup, &mut past, access, lag);
             !step_of(setup, &past, id)
-                .is_some_and(|it| polling::returns_unchanged(search, &past, &it))
+                .is_some_and(|it| polling::is_futile_in(search, &past, world, &it))
         });
     }
     allowed.into_iter().map(Variant::Stale).collect()

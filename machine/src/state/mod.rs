@@ -31,7 +31,8 @@ pub(crate) use context::Context;
 pub(crate) use fragments::{Fragment, HeldSums};
 pub(crate) use mbarrier::{Awaited, BadToken, MbarrierState, PartlyPassed, Token};
 pub(crate) use memory::{
-    Accesses, Coherence, Memory, Overlay, Recall, Scalar, StrongLocation, TouchedWords, Write,
+    Accesses, Coherence, Memory, Overlay, Recall, Scalar, StrongLocation, TouchedWords, Unheeded,
+    Write,
 };
 pub(crate) use observations::Observations;
 pub(crate) use rounds::{Rounds, Uneven};

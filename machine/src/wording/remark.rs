@@ -213,7 +213,7 @@ impl Words<'_> {
 fn memory_model(findings: &Findings, ran: &dyn Fn(&dyn Fn(&Op) -> bool) -> bool) -> Vec<Remark> {
     let reads_relaxed = |op: &Op| match op.effects().object {
         Object::Load(load) => load.semantics.is_some_and(|it| !it.order.acquires()),
-        Object::Atomic(atomic) => atomic.dsts.is_empty() || !atomic.semantics.order.acquires(),
+        Object::Atomic(atomic) => !atomic.dsts.is_empty() && !atomic.semantics.order.acquires(),
         _ => false,
     };
     let writes_relaxed = |op: &Op| match op.effects().object {
@@ -224,7 +224,7 @@ fn memory_model(findings: &Findings, ran: &dyn Fn(&dyn Fn(&Op) -> bool) -> bool)
     let reads_vector = |op: &Op| matches!(op.effects().object, Object::Load(it) if it.semantics.is_some() && it.bytes() > it.scalar_bytes);
     let mut all = Vec::new();
     if ran(&reads_relaxed) && ran(&writes_relaxed) {
-        let message = "no write takes effect before an earlier read or atomic of its thread; PTX allows that where both are relaxed (load buffering)";
+        let message = "no write takes effect before an earlier read of its thread; PTX allows that where both are relaxed (load buffering)";
         all.push(remark(Kind::LoadBuffering, message));
     }
     if findings.has_cut_lags {

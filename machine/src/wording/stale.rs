@@ -13,9 +13,9 @@ impl Words<'_> {
     pub(super) fn stale(self, stale: &Stale) -> String {
         let (name, missed) = (self.name(stale.address), stale.missed.agent);
         let newer = stale.missed_value.map_or("value".to_owned(), number);
-        if stale.effect != Effect::Read {
+        if stale.effect == Effect::Write {
             return format!(
-                "has its write to {name} overwritten by the {newer} that {missed} wrote earlier"
+                "has its write to {name} take effect before that of {missed}, which ran earlier"
             );
         }
         let older = stale.value.map_or("value".to_owned(), number);
@@ -66,7 +66,7 @@ impl Words<'_> {
         let Some((step, stale)) = last else {
             return Vec::new();
         };
-        let (agent, reads) = (step.crowd.first, stale.effect == Effect::Read);
+        let (agent, reads) = (step.crowd.first, stale.effect != Effect::Write);
         let site = |point, label| Site {
             place: self.place(point),
             label,

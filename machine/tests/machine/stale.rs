@@ -104,6 +104,21 @@ fn a_poll_sees_the_newest_write_in_the_end() {
 }
 
 #[test]
+fn a_first_try_that_is_stale_can_leave_a_trace() {
+    let first = load("relaxed", "g") + "setp.eq.u32 %p, %v, 9; mov.u32 %y, 0; @%p bra DONE;";
+    let wait = until(&(load("relaxed", "g") + "setp.eq.u32 %p, %v, 9;"));
+    let program = |mark| {
+        let receive = format!(
+            "{} {first} {mark} {wait} DONE: setp.ne.u32 %p, %y, 0; @%p trap;",
+            await_flag("relaxed")
+        );
+        message(&store("relaxed", "flag", 1), &receive)
+    };
+    program("").is_correct();
+    program("mov.u32 %y, 1;").breaks(&[Trap]);
+}
+
+#[test]
 fn a_later_write_can_lose_to_one_that_nothing_orders_first() {
     let program = |release, acquire| {
         Program::new(2)
@@ -137,8 +152,49 @@ fn a_loop_of_updates_sees_a_store_in_the_end() {
 fn an_update_never_misses_another() {
     let add = "atom.relaxed.gpu.global.add.u32 %v, [g], 1;";
     Program::new(2)
-        .thread(0, &[add, &store("relaxed", "flag", 1)])
+        .thread(0, &[add, &assert_value(1), &store("relaxed", "flag", 1)])
         .thread(1, &[&await_flag("relaxed"), add, &assert_value(2)])
+        .is_correct();
+}
+
+#[test]
+fn an_update_whose_value_is_unused_can_take_effect_late() {
+    let program = |add, scope, take: &str| {
+        let fence = format!("fence.sc.{scope};");
+        Program::new(1)
+            .blocks(2)
+            .thread(0, &[add, &fence, &store("relaxed", "flag", 1)])
+            .thread(1, &[&await_flag("relaxed"), &fence, take])
+    };
+    for add in [
+        "red.global.add.u32 [g], 8;",
+        "atom.global.add.u32 %y, [g], 8;",
+    ] {
+        for take in [
+            "add.u32 %v, [g], 0",
+            "add.u32 %v, [g], 1",
+            "exch.b32 %v, [g], 0",
+        ] {
+            let take = format!("atom.global.{take}; {}", assert_value(9));
+            program(add, "cta", &take).breaks(&[Trap]);
+            program(add, "gpu", &take).is_correct();
+        }
+    }
+    // In either order, both count.
+    Program::new(2)
+        .thread(
+            0,
+            &["red.global.add.u32 [g], 8;", &store("relaxed", "flag", 1)],
+        )
+        .thread(
+            1,
+            &[
+                &await_flag("relaxed"),
+                "atom.global.add.u32 %v, [g], 1;",
+                "st.global.u32 [%out], %v;",
+            ],
+        )
+        .all(&[SYNC, &load("relaxed", "g"), &assert_value(10)])
         .is_correct();
 }
 

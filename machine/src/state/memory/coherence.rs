@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 
 use crate::limits;
 use crate::order::{Digest, Fingerprint, Record, Releases, Stamp};
+use crate::ptx::alu::Reduction;
 use crate::setup::ThreadId;
-use crate::value::Byte;
+use crate::value::{Byte, Value};
 
 /// The scalars whose older writes a world keeps. Any other gives every read its newest.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +40,15 @@ impl Recall {
 
 pub(crate) type Scalar = SmallVec<[Byte; 8]>;
 
+/// An update whose old value nobody has used, so that it can be done again on another.
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct Unheeded {
+    pub reduction: Reduction,
+    pub operand: Value,
+    /// Whether it can be part of an acquire pattern.
+    pub can_acquire: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Write {
     pub value: Scalar,
@@ -46,8 +56,10 @@ pub(crate) struct Write {
     pub releases: Releases,
     /// Absent for what the scalar held before its first strong write.
     pub by: Option<Record>,
-    /// Whether it has read the write before it, so that nothing can come between the two.
+    /// Whether it has read the write before it.
     pub is_update: bool,
+    /// Absent too once its own value has been used.
+    pub unheeded: Option<Unheeded>,
     /// Each thread's read by which it first learnt of it.
     readers: SmallVec<[Stamp; 2]>,
     /// A thread for each access that has come straight before it, though it was there, sorted.
@@ -133,16 +145,41 @@ impl Coherence {
             && repeats(&write, last)
             && repeats(last, before)
         {
-            Rc::make_mut(last).releases = write.releases;
+            let last = Rc::make_mut(last);
+            (last.releases, last.unheeded) = (write.releases, None);
             return false;
         }
         self.news += u64::from(lag > 0 || self.writes[index].value != write.value);
         self.writes.insert(index + 1, Rc::new(write));
+        self.redo_updates(index + 2);
         if self.oldest_lag() > limits::LAG {
             self.writes.remove(0);
             self.is_cut = true;
         }
         true
+    }
+
+    /// Has the updates from an index on continue the write that is now before them.
+    fn redo_updates(&mut self, start: usize) {
+        for index in start..self.writes.len() {
+            let before = self.writes[index - 1].clone();
+            if !self.writes[index].is_update {
+                return;
+            }
+            let update = Rc::make_mut(&mut self.writes[index]);
+            update.releases.merge(&before.releases);
+            if let Some(it) = update.unheeded {
+                let old = Value::from_bytes(before.value.iter().copied());
+                let new = Value::reduce(it.reduction, old, it.operand).to_bytes();
+                update.value.copy_from_slice(&new[..before.value.len()]);
+            }
+        }
+    }
+
+    /// Notes that a write's value has been used.
+    pub fn heed(&mut self, lag: u8) {
+        let index = self.index(lag);
+        Rc::make_mut(&mut self.writes[index]).unheeded = None;
     }
 
     /// Notes the read by which a thread learns of a write.
@@ -166,6 +203,7 @@ impl Coherence {
         self.writes.drain(..self.index(lag));
         let oldest = Rc::make_mut(&mut self.writes[0]);
         (oldest.by, oldest.is_update, self.is_cut) = (None, false, false);
+        oldest.unheeded = None;
         oldest.readers.clear();
         oldest.missed_by.clear();
     }
@@ -186,10 +224,11 @@ impl Fingerprint for Coherence {
                 releases,
                 by,
                 is_update,
+                unheeded,
                 readers,
                 missed_by,
             } = &**write;
-            into.put((value, is_update, missed_by));
+            into.put((value, is_update, unheeded, missed_by));
             releases.digest(into);
             by.iter().for_each(|it| it.digest(into));
             into.set(readers, |into, &read| into.stamp(read));

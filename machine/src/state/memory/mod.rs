@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub(crate) use coherence::{Coherence, Recall, Scalar, Write};
+pub(crate) use coherence::{Coherence, Recall, Scalar, Unheeded, Write};
 pub(crate) use histories::TouchedWords;
 pub(crate) use history::Accesses;
 pub(crate) use overlay::Overlay;
