@@ -15,6 +15,8 @@ pub(crate) struct Clue {
     pub barrier: u64,
     pub point: Point,
     pub says: Says,
+    /// Whether threads complete some of the barrier's bytes themselves.
+    pub is_by_hand: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +81,7 @@ struct Tally {
     is_overrun: bool,
     announced: Bytes,
     copied: Bytes,
+    is_by_hand: bool,
     /// The latest phase in which a count has changed.
     latest_phase: Option<u64>,
     /// The phase that was open when each thread last passed each wait for a parity.
@@ -155,11 +158,13 @@ impl Census {
     /// What is odd about the barriers that a fault has to do with, the likeliest cause first.
     pub fn clues(&self, setup: &Setup, fault: &Fault, barriers: &[u64]) -> Vec<Clue> {
         let tallies = (barriers.iter()).filter_map(|it| Some((*it, self.tallies.get(it)?)));
-        let at = |barrier| {
+        let at = |barrier: u64| {
+            let is_by_hand = self.tallies[&barrier].is_by_hand;
             move |(point, says)| Clue {
                 barrier,
                 point,
                 says,
+                is_by_hand,
             }
         };
         let mut clues: Vec<_> = tallies
@@ -200,6 +205,7 @@ impl Tally {
         // A thread may complete bytes itself.
         if let (Some(bytes), Agent::Thread { .. }) = (update.complete, agent) {
             self.copied.add(bytes, point);
+            self.is_by_hand = true;
         }
         if let Some(Pending::Arrive { count, drop, .. }) = update.pending {
             self.is_irregular |= count != 1 || drop || matches!(agent, Agent::Copy(_));

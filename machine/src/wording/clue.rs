@@ -7,6 +7,10 @@ use crate::observe::{Clue, Says};
 impl Words<'_> {
     pub(super) fn clue(self, clue: &Clue) -> Site {
         let name = self.name(clue.barrier);
+        let brought = match clue.is_by_hand {
+            true => "gets",
+            false => "its copies bring",
+        };
         let label = match clue.says {
             Says::Arrivers { expected, threads } => format!(
                 "{name} expects {} in each phase, and {}{} arrive{}",
@@ -28,13 +32,14 @@ impl Words<'_> {
                 copied,
                 times,
             } => match times {
-                1 => format!(
-                    "{name} is told to expect {announced} bytes, and its copies bring {copied}"
-                ),
+                1 => format!("{name} is told to expect {announced} bytes, and {brought} {copied}"),
                 _ => format!(
-                    "{name} is told to expect {announced} bytes in {times} announcements, and its copies bring {copied}"
+                    "{name} is told to expect {announced} bytes in {times} announcements, and {brought} {copied}"
                 ),
             },
+            Says::Unannounced { copied } if clue.is_by_hand => {
+                format!("{name} gets {copied} bytes that nobody announces")
+            }
             Says::Unannounced { copied } => {
                 format!("copies bring {name} {copied} bytes that nobody announces")
             }

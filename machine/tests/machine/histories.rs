@@ -158,3 +158,16 @@ fn threads_that_never_arrive_come_before_the_race_that_they_cause() {
     assert_eq!(first.rule, MissingArrivals);
     assert!(first.clues[0].label.ends_with("only 1 thread arrives"));
 }
+
+#[test]
+fn bytes_that_a_thread_completes_are_not_put_down_to_copies() {
+    let program = Program::new(1).with_barrier(1).all(&[
+        &arrive_expecting("b", 8),
+        "mbarrier.complete_tx.relaxed.cta.shared.b64 [b], 4;",
+        &wait("b", 0),
+    ]);
+    assert_eq!(
+        program.check().findings[0].clues[0].label,
+        "`b` is told to expect 8 bytes, and gets 4"
+    );
+}
