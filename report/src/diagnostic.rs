@@ -67,7 +67,7 @@ pub fn line_of(text: &str, line: u32) -> Option<String> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diagnostic {
     /// A rule id or one of rustc's error codes.
-    pub code: Option<String>,
+    pub code: Option<Box<str>>,
     pub message: String,
     /// The main place first.
     pub labels: Vec<Label>,
@@ -85,7 +85,7 @@ impl Diagnostic {
         }
     }
 
-    pub fn code(self, code: impl Into<String>) -> Self {
+    pub fn code(self, code: impl Into<Box<str>>) -> Self {
         Self {
             code: Some(code.into()),
             ..self
@@ -146,7 +146,7 @@ impl Diagnostic {
         };
         let mut title = level.primary_title(&self.message);
         if let Some(code) = &self.code {
-            title = title.id(code);
+            title = title.id(&**code);
         }
         let mut group = Group::with_title(title);
         let lines = self.labels.chunk_by(|a, b| a.location == b.location);

@@ -52,7 +52,7 @@ impl CompileError {
 
     pub fn diagnostic(&self, source: &Source) -> Diagnostic {
         let mut diagnostic = Diagnostic {
-            code: self.code.clone(),
+            code: self.code.as_deref().map(Box::from),
             message: self.message.clone(),
             labels: self
                 .remarks

@@ -141,10 +141,13 @@ impl Input {
     }
 }
 
-fn parse(path: &Path, text: &str) -> Result<Arc<Module>, BadLine> {
-    Module::parse(text).map(Arc::new).map_err(|error| BadLine {
-        message: format!("{}:{error}", path.display()),
-        diagnostic: Diagnostic::new(&error.message)
-            .label(Label::in_file(Location::new(path, error.line), text)),
-    })
+fn parse(path: &Path, text: &str) -> Result<Arc<Module>> {
+    match Module::parse(text) {
+        Ok(module) => Ok(Arc::new(module)),
+        Err(error) => Err(anyhow::Error::new(BadLine {
+            message: format!("{}:{error}", path.display()),
+            diagnostic: Diagnostic::new(&error.message)
+                .label(Label::in_file(Location::new(path, error.line), text)),
+        })),
+    }
 }
