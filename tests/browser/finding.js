@@ -76,6 +76,9 @@ test("search knows the reader's words and spellings", async (t) => {
     ["initialization", "phases.html#initialisation"],
     ["stuck", "symptoms.html#my-kernel-hangs"],
     ["TMA", "questions.html#tma-loads"],
+    ["__shared__ cuda::barrier", "questions.html#how-do-i-initialise-a-__shared__-cudabarrier"],
+    ["every thread call cuda::memcpy_async", "questions.html#must-every-thread-call-cudamemcpy_async"],
+    ["empty barrier count", "questions.html#what-is-the-empty-barriers-count"],
   ]) {
     assert.ok((await search(page, words)).slice(0, 5).includes(found), words);
   }

@@ -14,6 +14,7 @@ import "./languages.js";
 import "./layout.js";
 import "./normative.js";
 import "./scheduler.js";
+import "./text.js";
 import "./timeline.js";
 
 const pages = readdirSync(new URL(site)).filter((name) => /(?<!toc|404|print)\.html$/.test(name));
@@ -119,7 +120,10 @@ test("with scripts off, the directives and every step are there", async (t) => {
   const text = await example.innerText();
   assert.match(text, /\/\/@ expect: deadlock/);
   assert.match(text, /Explored exhaustively/);
-  assert.equal(await example.locator(".steps li:visible").count(), await example.locator("[data-step]").count());
+  // A step that several lanes take has a cell in each.
+  const steps = await example.locator("[data-step]").evaluateAll((all) => all.map((it) => it.dataset.step));
+  assert.ok(steps.length > 5);
+  assert.equal(await example.locator(".steps li:visible").count(), new Set(steps).size);
 });
 
 test("every page fits a phone, and its links lead somewhere", async (t) => {

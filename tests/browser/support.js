@@ -1,6 +1,6 @@
-// A browser, and runs of the tool. $TXBARRIER names the tool, and $CHROMIUM the browser.
+// A browser, and runs of the tool. $TXBARRIER names the tool, $CHROMIUM the browser, and $SITE a site that is already built.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, execSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -12,8 +12,10 @@ export const repository = fileURLToPath(new URL("../..", import.meta.url));
 export const tool = resolve(process.env.TXBARRIER ?? join(repository, "target/debug/txbarrier"));
 export const scratch = mkdtempSync(join(tmpdir(), "txbarrier-browser-"));
 
+// The headless shell opens a page in about half the time.
+const find = "command -v chromium-headless-shell || command -v chromium";
 const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+  executablePath: process.env.CHROMIUM ?? execSync(find, { encoding: "utf8" }).trim(),
   args: ["--disable-gpu"],
 });
 
@@ -29,7 +31,7 @@ export function build(book, name) {
   return pathToFileURL(folder).href;
 }
 
-export const site = build(repository, "site");
+export const site = process.env.SITE ? pathToFileURL(resolve(process.env.SITE)).href : build(repository, "site");
 
 /** Writes files under a new folder of the scratch one, and returns that folder. */
 export function folderWith(name, files) {
