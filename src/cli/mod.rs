@@ -15,6 +15,7 @@ mod serve;
 mod site;
 mod test;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -22,8 +23,10 @@ use clap::{Parser, Subcommand};
 
 use crate::console::{self, outln};
 use crate::diagnostic::{Diagnostic, Emit};
+use crate::read::Book;
 use crate::report::Exit;
 use crate::run::gpu::worker;
+use crate::site::HeadStart;
 
 /// Tests and publishes the specification of GPU barriers, and checks kernels against it.
 ///
@@ -108,6 +111,9 @@ fn print_json_error(message: &str) {
 }
 
 fn test_and_build_site() -> Result<Exit> {
+    // `test` reports a book that cannot be read.
+    let book = Book::load(Path::new(".")).ok();
+    let _wasm = book.as_ref().and_then(HeadStart::of);
     match test::Test::parse_from(["test"]).run()? {
         Exit::Holds => site::Site::parse_from(["site"]).run(),
         exit => Ok(exit),

@@ -45,6 +45,7 @@ impl Site {
                 return Ok(Exit::Fault);
             }
         };
+        let _wasm = site::HeadStart::of(&book);
         let examination = site::examine(&book)?;
         // The site is still built, and shows each of these at its example.
         examination.faults().for_each(|fault| errln!("{fault}\n"));

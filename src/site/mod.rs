@@ -33,6 +33,7 @@ use anyhow::Result;
 
 pub use examine::{Examination, examine, remember};
 pub use render::preprocess;
+pub use wasm::HeadStart;
 
 use self::index::Index;
 use self::standard::Quotations;

@@ -1,6 +1,7 @@
 //! The machine as WebAssembly, and the launches that the pages give it.
 
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -18,12 +19,15 @@ pub const MODULE: &str = "machine/wasm.js";
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
+/// Where cargo keeps its work, in the book's folder.
+const WORK: &str = "target/wasm";
+
 /// Nothing, unless the book names the crate that is to be built.
 pub fn files(book: &Book, exhibits: &[Exhibit]) -> Result<Files> {
     let Some(folder) = &book.settings.wasm else {
         return Ok(Files::new());
     };
-    let module = build(&book.root.join(folder), &book.root.join("target/wasm"))?;
+    let module = build(book, folder)?;
     let mut files = Files::from([(MODULE.into(), script(&BASE64_STANDARD.encode(module))?)]);
     for exhibit in exhibits {
         if let Some(launch) = launch(exhibit) {
@@ -63,27 +67,58 @@ fn script(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok(format!("document.currentScript.dispatchEvent({event});\n").into())
 }
 
-/// cargo keeps its work in `target`. rustup cannot add the target on every host, so `std` is built too.
-fn build(folder: &Path, target: &Path) -> Result<Vec<u8>> {
-    let module = target.join(TARGET).join("page/txbarrier_page.wasm");
-    let mut cargo = toolchain::cargo_with_std_source(&Cache::open()?)?;
-    match module.exists() {
+/// A first build that runs beside other work, since much of either can use only one core.
+/// [`files`] waits for it at cargo's lock, and reports its errors.
+pub struct HeadStart(Child);
+
+impl HeadStart {
+    pub fn of(book: &Book) -> Option<Self> {
+        let folder = book.settings.wasm.as_ref()?;
+        if module(book).exists() {
+            return None;
+        }
+        let mut cargo = cargo(book, folder).ok()?;
+        cargo.stdout(Stdio::null()).stderr(Stdio::null());
+        cargo.spawn().ok().map(Self)
+    }
+}
+
+impl Drop for HeadStart {
+    fn drop(&mut self) {
+        // The next build takes up what this one has finished.
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn build(book: &Book, folder: &Path) -> Result<Vec<u8>> {
+    let mut cargo = cargo(book, folder)?;
+    match module(book).exists() {
         true => progress::status("Updating", "the machine for the browser"),
         false => progress::status(
             "Building",
-            "the machine for the browser; this takes about a minute",
+            "the machine for the browser; this takes up to two minutes",
         ),
     }
+    toolchain::run(&mut cargo).context("cannot build the machine as WebAssembly")?;
+    Ok(fs_err::read(module(book))?)
+}
+
+fn module(book: &Book) -> PathBuf {
+    (book.root.join(WORK).join(TARGET)).join("page/txbarrier_page.wasm")
+}
+
+/// rustup cannot add the target on every host, so `std` is built too.
+fn cargo(book: &Book, folder: &Path) -> Result<Command> {
+    let mut cargo = toolchain::cargo_with_std_source(&Cache::open()?)?;
     cargo
         .args(["rustc", "--locked", "--profile=page", "--crate-type=cdylib"])
         .args(["-Zbuild-std=std,panic_abort", "-Zbuild-std-features="])
         .args(["--target", TARGET, "--manifest-path"])
-        .arg(folder.join("Cargo.toml"))
+        .arg(book.root.join(folder).join("Cargo.toml"))
         .arg("--target-dir")
-        .arg(target)
+        .arg(book.root.join(WORK))
         // Flags for the host, such as its linker's, do not fit. The stack is a main thread's.
         .env("CARGO_ENCODED_RUSTFLAGS", "")
         .args(["--", "-Clink-arg=-zstack-size=8388608"]);
-    toolchain::run(&mut cargo).context("cannot build the machine as WebAssembly")?;
-    Ok(fs_err::read(module)?)
+    Ok(cargo)
 }
