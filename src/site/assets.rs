@@ -28,6 +28,7 @@ pub fn script(site: &serde_json::Value) -> String {
         include_str!("assets/normative.js"),
         include_str!("assets/scrolling.js"),
         include_str!("assets/search.js"),
+        include_str!("assets/stacking.js"),
         TIMELINE_SCRIPT,
         include_str!("assets/machine.js"),
         include_str!("assets/checker.js"),

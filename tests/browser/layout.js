@@ -36,6 +36,21 @@ test("a table says when it scrolls, and only then", async (t) => {
   await signIs(false);
 });
 
+/** The start of each table that is wider than its box, and of each cell that is narrower than its contents. */
+const overflowing = (page) =>
+  page.$$eval("main :is(.table-wrapper, .table-wrapper td, .table-wrapper th)", (all) =>
+    all.filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => box.textContent.slice(0, 60)),
+  );
+
+test("on a phone, a table of text becomes labelled rows", async (t) => {
+  const page = await open(t, `${site}/names.html`, PHONE);
+  assert.deepEqual(await overflowing(page), []);
+  const cells = await page.locator("tr", { hasText: "barrier_arrive_tx" }).locator("td").evaluateAll((all) =>
+    all.map((cell) => ({ label: getComputedStyle(cell, "::before").content, isWide: cell.offsetWidth > 300 })),
+  );
+  assert.deepEqual(cells, ["Name", "In the crate", "Rule"].map((label) => ({ label: `"${label}"`, isWide: true })));
+});
+
 async function openPrinted(t) {
   const page = await open(t, "about:blank", { viewport: PAPER });
   await page.addInitScript(() => (window.print = () => {}));
@@ -51,7 +66,7 @@ test("print has contents, cuts nothing off, and keeps each caption with its code
   assert.deepEqual(contents, await page.$$eval("main > h1", (all) => all.map((title) => `#${title.id}`)));
   assert.equal(await page.locator("#phases").textContent(), "1. Phases");
 
-  const cutOff = await page.$$eval("main :is(.table-wrapper, pre, pre > code)", (all) =>
+  const cutOff = await page.$$eval("main :is(.table-wrapper, .matrix td, pre, pre > code)", (all) =>
     all.filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => box.textContent.slice(0, 80)),
   );
   assert.deepEqual(cutOff, []);
