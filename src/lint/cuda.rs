@@ -15,6 +15,13 @@ static COMMENT_OR_STRING: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"//.*|(?s:/\*.*?\*/)|"(?:\\.|[^"\\\n])*""#));
 static KERNEL: LazyLock<Regex> = LazyLock::new(|| regex(r"__global__\b[^{;]*\bkernel\s*\("));
 static ANY_KERNEL: LazyLock<Regex> = LazyLock::new(|| regex(r"__global__\b[^{;]*"));
+/// The name and the body of a function, if that has at most two more levels of braces.
+static FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
+    let body = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}";
+    regex(&format!(
+        r"__device__[^;{{=]*?\b([a-zA-Z]\w*)\s*\([^;{{]*({body})"
+    ))
+});
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| regex(r"\b(assert|__trap)\s*\("));
 /// Anything else could switch an assertion off, or reach into the examples compiled beside it.
 static HARMLESS: LazyLock<Regex> =
@@ -33,15 +40,23 @@ pub fn check(example: &Example) -> Vec<Diagnostic> {
         )
         .help("it may have `#include <..>`, `#pragma unroll` and `#pragma nv_diag_suppress`")
     }));
+    let line_at = |offset| code[..offset].matches('\n').count() as u32 + 1;
     for other in ANY_KERNEL
         .find_iter(&code)
         .filter(|it| !KERNEL.is_match(it.as_str()))
     {
-        let line = code[..other.start()].matches('\n').count() as u32 + 1;
         faults.push(fault(
-            line,
+            line_at(other.start()),
             "only `kernel` is launched, so this one would never run",
         ));
+    }
+    for function in FUNCTION.captures_iter(&code) {
+        let (_, [name, body]) = function.extract();
+        let is_used = regex(&format!(r"\b{name}\b")).find_iter(&code).count() > 1;
+        if !is_used && name != "operator" && ASSERTION.is_match(body) {
+            let message = "nothing calls this function, so its assertions would never run";
+            faults.push(fault(line_at(function.get_match().start()), message));
+        }
     }
     let directives = &example.directives;
     if !KERNEL.is_match(&code) {

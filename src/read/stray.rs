@@ -20,7 +20,8 @@ static MARGIN: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The start of a directive, or of a comment that was meant for one. Doxygen's has no colon.
 pub static MARK: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = format!(r"//@|/[/*][/*!]*{BLANK}*@{BLANK}*[a-z-]+{BLANK}*:");
+    let pattern =
+        format!(r"//@|/[/*][/*!]*{BLANK}*(@{BLANK}*[a-z-]+|launch|explore|expect){BLANK}*:");
     Regex::new(&pattern).expect("it is valid")
 });
 

@@ -84,6 +84,11 @@ fn lint_refuses_an_example_that_could_not_fail() {
             "only `kernel` is launched",
         ),
         (sound().replace("//@", "// @"), "looks like a directive"),
+        (
+            with("}\n__device__ void check() {\nassert(0);"),
+            "nothing calls this function",
+        ),
+        (sound().replace("//@", "//"), "looks like a directive"),
         (sound().replace("```cuda", "```cpp"), "would never run"),
         (kernel("feature: checked", "assert(1);"), "for Rust alone"),
         (
