@@ -57,6 +57,8 @@ pub(super) enum Reading {
     TimesOut,
     /// A poll that sees nothing new, but whose round is run all the same. With the new count of those.
     Counts(Round, u8),
+    /// The same, with so many more back to back, for the weak reads among them.
+    Scans(Round, u64),
     /// A test of an mbarrier that ends a plain wait.
     Passes,
     /// The failing test of a plain wait.
@@ -175,8 +177,8 @@ fn consider_poll(
             .iter()
             .all(|it| it.is_current(search.setup, &run.world))
     {
-        let (termination, tries, reads_weakly) = rehearse(search, &run.world, id, round, |it| {
-            (it.termination(Bound::SHORT), it.tries, it.reads_weakly())
+        let (termination, tries, news) = rehearse(search, &run.world, id, round, |it| {
+            (it.termination(Bound::SHORT), it.tries, it.polls_before_news)
         });
         let drifts = match termination {
             Termination::Repeats => {
@@ -197,9 +199,12 @@ fn consider_poll(
             _ if drifts && rounds < TELLING_ROUNDS && tells(search, run, id, round) => {
                 Reading::Counts(Round::from_slice(round), rounds + 1)
             }
-            // Only a real read can show a race, and the rounds so far may have made none.
-            Termination::Repeats if reads_weakly && rounds < u8::MAX => {
-                Reading::Counts(Round::from_slice(round), u8::MAX)
+            // Only a real read can show a race, and the rounds so far have not made them all.
+            Termination::Repeats | Termination::Outlasts
+                if rounds < u8::MAX
+                    && let Some(polls) = news =>
+            {
+                Reading::Scans(Round::from_slice(round), polls.saturating_sub(1))
             }
             Termination::Repeats | Termination::Outlasts => {
                 Reading::Repeats(Round::from_slice(round))
@@ -363,6 +368,10 @@ pub(super) fn note(run: &mut Execution, step: &Footprint, reading: Reading) {
         Reading::Counts(polls, rounds) => {
             let poller = run.polls.poller(step.lanes[0]);
             (poller.polls, poller.rounds) = (polls, rounds);
+        }
+        Reading::Scans(polls, tries_left) => {
+            let poller = run.polls.poller(step.lanes[0]);
+            (poller.polls, poller.tries_left, poller.rounds) = (polls, tries_left, u8::MAX);
         }
         Reading::TimesOut => {
             let poller = run.polls.poller(step.lanes[0]);

@@ -1,8 +1,8 @@
 //! Runs a copy of a polling thread against a frozen world, to see where its loop leads.
 
-use std::collections::BTreeSet;
 use std::hash::Hasher as _;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::drift::Body;
@@ -78,8 +78,11 @@ pub(super) struct Rehearsal<'a> {
     pub work: u64,
     /// How many polls the last loop made.
     pub tries: u64,
-    /// Where it has read weakly, as far as that tells a wait from a pass over data.
-    weak_reads: BTreeSet<u64>,
+    /// Where it has read weakly.
+    weak_reads: FxHashSet<u64>,
+    /// If it has: how many polls came before the last read of a new place.
+    pub polls_before_news: Option<u64>,
+    polls: u64,
 }
 
 impl<'a> Rehearsal<'a> {
@@ -100,7 +103,9 @@ impl<'a> Rehearsal<'a> {
             unheeded: 0,
             work: 0,
             tries: 0,
-            weak_reads: BTreeSet::new(),
+            weak_reads: FxHashSet::default(),
+            polls_before_news: None,
+            polls: 0,
         }
     }
 
@@ -180,14 +185,10 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
-    pub fn reads_weakly(&self) -> bool {
-        !self.weak_reads.is_empty()
-    }
-
-    /// A loop that reads ever new data is at work, however often it looks at a flag on the way.
+    /// A loop that comes to new data is at work, however often it looks at a flag on the way.
     fn scans(&self) -> bool {
-        const MOST_IN_A_WAIT: usize = 32;
-        self.weak_reads.len() > MOST_IN_A_WAIT
+        const SLOWEST: u64 = 1 << 10;
+        (self.polls_before_news).is_some_and(|it| self.polls - it < SLOWEST)
     }
 
     /// The thread's clock, where the rehearsal has left it.
@@ -448,8 +449,9 @@ impl<'a> Rehearsal<'a> {
         let is_in_loop = polled.is_none_or(|it| self.polled.contains(&it));
         (is_in_loop && rules::read_frozen(self.setup, self.world, &mut self.context, step))
             .then_some(())?;
-        if polled.is_none() && !self.scans() {
-            (self.weak_reads).extend(step.accesses().map(|it| it.start()));
+        self.polls += u64::from(polled.is_some());
+        if polled.is_none() && step.accesses().any(|it| self.weak_reads.insert(it.start())) {
+            self.polls_before_news = Some(self.polls);
         }
         // Marked as unwritten, what it gave is reported as soon as it decides anything.
         if polled.is_some() && !self.has_faults {

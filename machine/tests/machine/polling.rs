@@ -99,6 +99,38 @@ fn work_that_looks_at_a_stop_flag_can_end_before_the_flag_is_set() {
 }
 
 #[test]
+fn every_place_that_a_waiting_loop_reads_can_race() {
+    for (guard, index) in [
+        ("setp.eq.u32 %q, 0, 0;", "and.b32 %x, %i, 31;"),
+        (
+            "setp.eq.u32 %q, 0, 0;",
+            "shr.u32 %x, %i, 4; and.b32 %x, %x, 31;",
+        ),
+        (
+            "and.b32 %x, %i, 15; setp.eq.u32 %q, %x, 15;",
+            "mov.u32 %x, 20;",
+        ),
+    ] {
+        let address = "mul.wide.u32 %w, %x, 4; mov.u64 %z, g; add.u64 %w, %w, %z;";
+        let round =
+            format!("{guard} {index} {address} @%q ld.global.u32 %y, [%w]; add.u32 %i, %i, 1;");
+        let program = |offset| {
+            Program::new(2)
+                .thread(
+                    0,
+                    &[
+                        &until(&format!("{round} {POLL}")),
+                        "st.global.u32 [%out], %y;",
+                    ],
+                )
+                .thread(1, &[&format!("st.global.u32 [g+{offset}], 9;"), SET])
+        };
+        program(80).breaks(&[Unordered]);
+        program(160).is_correct();
+    }
+}
+
+#[test]
 fn whether_a_wait_had_to_try_again_is_explored() {
     for (poll, satisfy) in polls() {
         let counting = until(&format!("{poll} add.u32 %i, %i, 1;"));

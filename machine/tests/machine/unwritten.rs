@@ -175,3 +175,12 @@ fn a_lane_that_takes_no_part_in_a_shuffle_gives_such_a_value() {
     let report = sum("").breaks(&[Unwritten]);
     assert!(report.findings[0].message.contains("shuffle"));
 }
+
+#[test]
+fn a_bulk_reduction_has_no_padding() {
+    let reduce = "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [g], [s], 16;";
+    let wait = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;";
+    Program::new(1)
+        .all(&[&write("s", 1), PROXY_FENCE, reduce, wait])
+        .breaks(&[Unwritten]);
+}

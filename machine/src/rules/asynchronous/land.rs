@@ -189,8 +189,9 @@ fn read_source(rules: &mut Rules, transfer: &Transfer, party: Party) -> Transfer
     for piece in &mut read.pieces {
         let data = source_bytes(rules, piece);
         let is_unwritten = |byte: &Byte| Value::from_bytes([*byte]).is_unwritten();
-        // Padding follows some member, so it is never the first of 16 bytes.
-        let first = data.iter().step_by(16).position(is_unwritten);
+        // Padding follows some member, so it is never the first of 16 bytes. A reduction has none.
+        let judged = if transfer.reduction.is_some() { 16 } else { 1 };
+        let first = (data.chunks(16)).position(|it| it.iter().take(judged).any(is_unwritten));
         if first.is_none() && data.iter().any(is_unwritten) {
             rules.findings.padded_stores.insert(party.point);
         }
