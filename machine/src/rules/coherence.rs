@@ -231,6 +231,7 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
     };
     let before: SmallVec<[_; 1]> = scalars(access).map(look).collect();
     let unheeded = overtaking::unheeded(setup, world.context(id));
+    let fetches = overtaking::fetches(setup, world.context(id));
     let taken = rules.execute(id, step, Variant::Usual)?;
     for (scalar, first, is_news) in before {
         let world = &mut *rules.world;
@@ -247,6 +248,8 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
                 is_update,
             );
             write.unheeded = unheeded;
+            write.acquired = fetches.filter(|it| it.order.acquires()).map(|it| it.scope);
+            world.memory.updated.extend(fetches.map(|_| (id, scalar.0)));
             let start = || Rc::new(Coherence::new(first.expect("it had no strong write")));
             let coherence = world.memory.coherence.entry(scalar.0).or_insert_with(start);
             Rc::make_mut(coherence).insert(lag, write)

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::Rules;
+use super::{Rules, overtaking};
 use crate::observe::Action;
 use crate::order::{ScFences, Stamp, View};
 use crate::ptx::ir::{Fence, Order, Proxy, Scope, Semantics, Space};
@@ -19,6 +19,7 @@ pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
         Fence::Thread(semantics) => {
             let sc_fences = (!world.memory.recall.is_nothing()).then_some(&mut world.sc_fences);
             thread_fence(setup, thread, semantics, own, sc_fences);
+            overtaking::note_fence(&mut world.memory, id, semantics);
         }
         Fence::ReleaseShared(proxy) => {
             if proxy == Proxy::Async {

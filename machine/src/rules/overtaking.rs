@@ -3,11 +3,13 @@
 //! The update would then have read something else. That is no matter if its value is unused, as
 //! that of `atomicAdd` mostly is, or if the write changes nothing.
 
+use std::rc::Rc;
+
 use super::access::{self, Words};
 use crate::ptx::alu::Reduction;
-use crate::ptx::ir::{Object, Pc};
-use crate::setup::Setup;
-use crate::state::{Coherence, Context, Thread, Unheeded};
+use crate::ptx::ir::{Object, Pc, Semantics};
+use crate::setup::{Setup, ThreadId};
+use crate::state::{Coherence, Context, Memory, Thread, Unheeded, Write};
 use crate::value::Value;
 
 /// What an instruction computes, if it is an update of one scalar whose old value is unused.
@@ -28,8 +30,25 @@ pub(super) fn unheeded(setup: &Setup, context: &Context) -> Option<Unheeded> {
     Some(Unheeded {
         reduction: unheeded_reduction(setup, context.point.pc)?,
         operand: context.get(atomic.values[0]),
-        can_acquire: !access::is_blind(setup, context, atomic),
     })
+}
+
+/// The order of the instruction at which a thread stands, if it is an `atom`.
+pub(super) fn fetches(setup: &Setup, context: &Context) -> Option<Semantics> {
+    match setup.effects(context.point.pc).object {
+        Object::Atomic(atomic) if !atomic.dsts.is_empty() => Some(atomic.semantics),
+        _ => None,
+    }
+}
+
+/// Notes a fence, which acquires what its thread's updates have read.
+pub(super) fn note_fence(memory: &mut Memory, id: ThreadId, semantics: Semantics) {
+    let updated = memory.updated.range((id, 0)..=(id, u64::MAX));
+    for (_, address) in updated.take_while(|_| semantics.order.acquires()) {
+        if let Some(coherence) = memory.coherence.get_mut(address) {
+            Rc::make_mut(coherence).acquire(id, semantics.scope);
+        }
+    }
 }
 
 /// Whether a thread's write can come straight after the one with this lag, and so before any
@@ -56,17 +75,23 @@ pub(super) fn can_follow(setup: &Setup, thread: &Thread, coherence: &Coherence, 
         _ => unreachable!("only those two write"),
     };
     // It cannot synchronise with an operation that has run before it.
-    let releases = semantics.is_some_and(|it| it.order.releases());
-    let releases_to = |block| releases || thread.fenced.reaches(block, &setup.shape);
+    let release = semantics
+        .filter(|it| it.order.releases())
+        .map(|it| it.scope);
+    let synchronizes = |update: &Write| {
+        let block = setup
+            .shape
+            .block_of(update.by.expect("an update has a thread").thread);
+        let distance = Some(setup.shape.distance(block, context.block));
+        update.acquired >= distance
+            && (release >= distance || thread.fenced.reaches(block, &setup.shape))
+    };
+    let offers_nothing = release.is_none() && thread.fenced.is_relaxed();
     let (own, mut commutes) = (unheeded_reduction(setup, pc), true);
     let is_possible = updates.all(|update| {
         commutes &= own.is_some() && update.unheeded.map(|it| it.reduction) == own;
-        match (update.unheeded, update.by) {
-            (Some(it), Some(by)) => {
-                !(it.can_acquire && releases_to(setup.shape.block_of(by.thread)))
-            }
-            _ => changes_nothing && !releases && thread.fenced.is_relaxed(),
-        }
+        let reads_alike = changes_nothing && (offers_nothing || !update.has_readers());
+        (update.unheeded.is_some() || reads_alike) && !synchronizes(update)
     });
     is_possible && !commutes
 }

@@ -116,11 +116,8 @@ pub(super) fn look(setup: &Setup, world: &World, polled: Polled) -> u64 {
             for word in (address..address + u64::from(bytes)).step_by(8) {
                 hasher.put(world.memory.read(&setup.layout, word, bytes.min(8)));
             }
-            for (_, coherence) in
-                (world.memory.coherence).range(address..address + u64::from(bytes))
-            {
-                hasher.put(coherence.news);
-            }
+            let recalled = (world.memory.coherence).range(address..address + u64::from(bytes));
+            hasher.put(recalled.map(|it| it.1.news).sum::<u64>());
             hasher.finish()
         }
         Polled::Mbarrier(address) => world

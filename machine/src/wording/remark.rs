@@ -211,20 +211,24 @@ impl Words<'_> {
 
 /// Where the machine is stronger than PTX (`model.limits`), if the kernel could tell.
 fn memory_model(findings: &Findings, ran: &dyn Fn(&dyn Fn(&Op) -> bool) -> bool) -> Vec<Remark> {
-    let reads_relaxed = |op: &Op| match op.effects().object {
-        Object::Load(load) => load.semantics.is_some_and(|it| !it.order.acquires()),
-        Object::Atomic(atomic) => !atomic.dsts.is_empty() && !atomic.semantics.order.acquires(),
-        _ => false,
+    let read = |op: &Op| match op.effects().object {
+        Object::Load(load) => load.semantics,
+        Object::Atomic(atomic) => (!atomic.dsts.is_empty()).then_some(atomic.semantics),
+        _ => None,
     };
-    let writes_relaxed = |op: &Op| match op.effects().object {
-        Object::Store(store) => store.semantics.is_some_and(|it| !it.order.releases()),
-        Object::Atomic(atomic) => !atomic.semantics.order.releases(),
-        _ => false,
+    let write = |op: &Op| match op.effects().object {
+        Object::Store(store) => store.semantics,
+        Object::Atomic(atomic) => Some(atomic.semantics),
+        _ => None,
+    };
+    let is_relaxed = |op: &Op| {
+        read(op).is_some_and(|it| !it.order.acquires())
+            || write(op).is_some_and(|it| !it.order.releases())
     };
     let reads_vector = |op: &Op| matches!(op.effects().object, Object::Load(it) if it.semantics.is_some() && it.bytes() > it.scalar_bytes);
     let mut all = Vec::new();
-    if ran(&reads_relaxed) && ran(&writes_relaxed) {
-        let message = "no write takes effect before an earlier read of its thread; PTX allows that where both are relaxed (load buffering)";
+    if ran(&|op| read(op).is_some()) && ran(&|op| write(op).is_some()) && ran(&is_relaxed) {
+        let message = "no write takes effect before an earlier read of its thread; PTX allows that among relaxed accesses (load buffering)";
         all.push(remark(Kind::LoadBuffering, message));
     }
     if findings.has_cut_lags {

@@ -12,20 +12,30 @@ impl Words<'_> {
     /// What such an access has done, after its subject.
     pub(super) fn stale(self, stale: &Stale) -> String {
         let (name, missed) = (self.name(stale.address), stale.missed.agent);
-        let newer = stale.missed_value.map_or("value".to_owned(), number);
         if stale.effect == Effect::Write {
             return format!(
                 "has its write to {name} take effect before that of {missed}, which ran earlier"
             );
         }
-        let older = stale.value.map_or("value".to_owned(), number);
-        let source = match stale.source {
-            Some(source) => format!("that {} wrote", source.agent),
-            None => "from before".to_owned(),
-        };
-        format!(
-            "gets a stale {name}: the {older} {source}, and not the {newer} that {missed} has written"
-        )
+        let source = stale.source.map(|it| it.agent);
+        match stale
+            .value
+            .zip(stale.missed_value)
+            .filter(|it| it.0 != it.1)
+        {
+            Some((older, newer)) => format!(
+                "gets a stale {name}: the {} {}, and not the {} that {missed} has written",
+                number(older),
+                source.map_or("from before".to_owned(), |it| format!("that {it} wrote")),
+                number(newer),
+            ),
+            None => format!(
+                "gets a stale {name}: {}, and not a later write of {missed}",
+                source.map_or("what it held before".to_owned(), |it| format!(
+                    "a write of {it}"
+                )),
+            ),
+        }
     }
 
     /// The positions of the steps that a later one misses.

@@ -159,12 +159,12 @@ fn an_update_never_misses_another() {
 
 #[test]
 fn an_update_whose_value_is_unused_can_take_effect_late() {
-    let program = |add, scope, take: &str| {
-        let fence = format!("fence.sc.{scope};");
+    let program = |add, scopes: [&str; 2], take: &str| {
+        let [first, second] = scopes.map(|it| format!("fence.sc.{it};"));
         Program::new(1)
             .blocks(2)
-            .thread(0, &[add, &fence, &store("relaxed", "flag", 1)])
-            .thread(1, &[&await_flag("relaxed"), &fence, take])
+            .thread(0, &[add, &first, &store("relaxed", "flag", 1)])
+            .thread(1, &[&await_flag("relaxed"), &second, take])
     };
     for add in [
         "red.global.add.u32 [g], 8;",
@@ -176,8 +176,10 @@ fn an_update_whose_value_is_unused_can_take_effect_late() {
             "exch.b32 %v, [g], 0",
         ] {
             let take = format!("atom.global.{take}; {}", assert_value(9));
-            program(add, "cta", &take).breaks(&[Trap]);
-            program(add, "gpu", &take).is_correct();
+            for scopes in [["cta", "cta"], ["cta", "gpu"], ["gpu", "cta"]] {
+                program(add, scopes, &take).breaks(&[Trap]);
+            }
+            program(add, ["gpu", "gpu"], &take).is_correct();
         }
     }
     // In either order, both count.
@@ -281,12 +283,32 @@ fn a_launch_that_is_only_sampled_meets_stale_values_too() {
 
 #[test]
 fn a_proof_names_load_buffering_only_where_it_could_matter() {
-    let ordered = |order| {
-        Program::new(2)
-            .thread(0, &[&store(order, "flag", 1)])
-            .thread(1, &[&await_flag("relaxed")])
-            .is_correct()
+    let is_assumed = |release, acquire| {
+        let program = Program::new(2)
+            .thread(0, &[&store(release, "flag", 1)])
+            .thread(1, &[&await_flag(acquire)]);
+        assumes(&program.is_correct(), RemarkKind::LoadBuffering)
     };
-    assert!(assumes(&ordered("relaxed"), RemarkKind::LoadBuffering));
-    assert!(!assumes(&ordered("release"), RemarkKind::LoadBuffering));
+    assert!(is_assumed("release", "relaxed") && is_assumed("relaxed", "acquire"));
+    assert!(!is_assumed("release", "acquire"));
+}
+
+#[test]
+fn loops_that_write_the_same_for_ever_are_searched_whole() {
+    let raise = |own, other| {
+        until(&(store("relaxed", own, 1) + &load("relaxed", other) + "setp.eq.u32 %p, %v, 7;"))
+    };
+    let fenced =
+        "atom.release.gpu.global.add.u32 %v, [flag], 0; setp.ne.u32 %p, %v, 0; fence.acq_rel.gpu;";
+    for [first, second] in [
+        [raise("g", "flag"), raise("flag", "g")],
+        [load("relaxed", "flag"), until(fenced)],
+    ] {
+        let report = Program::new(1)
+            .blocks(2)
+            .thread(0, &[&first])
+            .thread(1, &[&second])
+            .breaks(&[EndlessPoll]);
+        assert!(report.exhaustive);
+    }
 }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::limits;
 use crate::order::{Digest, Fingerprint, Record, Releases, Stamp};
 use crate::ptx::alu::Reduction;
+use crate::ptx::ir::Scope;
 use crate::setup::ThreadId;
 use crate::value::{Byte, Value};
 
@@ -45,8 +46,6 @@ pub(crate) type Scalar = SmallVec<[Byte; 8]>;
 pub(crate) struct Unheeded {
     pub reduction: Reduction,
     pub operand: Value,
-    /// Whether it can be part of an acquire pattern.
-    pub can_acquire: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,6 +59,8 @@ pub(crate) struct Write {
     pub is_update: bool,
     /// Absent too once its own value has been used.
     pub unheeded: Option<Unheeded>,
+    /// The widest scope at which its thread has so far acquired what it read.
+    pub acquired: Option<Scope>,
     /// Each thread's read by which it first learnt of it.
     readers: SmallVec<[Stamp; 2]>,
     /// A thread for each access that has come straight before it, though it was there, sorted.
@@ -80,6 +81,10 @@ impl Write {
     /// Whether an agent follows it in causality order: it follows the write, or a read of it.
     pub fn is_known(&self, follows: impl Fn(Stamp) -> bool) -> bool {
         self.by.is_none_or(|it| follows(it.stamp)) || self.readers.iter().any(|&it| follows(it))
+    }
+
+    pub fn has_readers(&self) -> bool {
+        !self.readers.is_empty()
     }
 
     /// Whether a thread has missed it so often that it must now reach that thread.
@@ -136,17 +141,21 @@ impl Coherence {
     }
 
     /// Puts a write straight after the one with this lag, and says whether it has a place of its own.
-    /// Updates in a row that change nothing share one, since a loop can poll with those.
+    /// Writes in a row that change nothing share one, since a loop that waits can make those.
     pub fn insert(&mut self, lag: u8, write: Write) -> bool {
         let index = self.index(lag);
-        let repeats =
-            |write: &Write, earlier: &Write| write.is_update && write.value == earlier.value;
+        let repeats = |write: &Write, earlier: &Write| {
+            let thread = |it: &Write| it.by.map(|it| it.thread);
+            write.value == earlier.value && (write.is_update || thread(write) == thread(earlier))
+        };
         if let [.., before, last] = &mut self.writes[..=index]
+            && write.is_update == last.is_update
             && repeats(&write, last)
             && repeats(last, before)
         {
             let last = Rc::make_mut(last);
             (last.releases, last.unheeded) = (write.releases, None);
+            last.acquired = Some(Scope::System);
             return false;
         }
         self.news += u64::from(lag > 0 || self.writes[index].value != write.value);
@@ -173,6 +182,15 @@ impl Coherence {
                 let new = Value::reduce(it.reduction, old, it.operand).to_bytes();
                 update.value.copy_from_slice(&new[..before.value.len()]);
             }
+        }
+    }
+
+    /// Notes that a thread has acquired what its updates read.
+    pub fn acquire(&mut self, id: ThreadId, scope: Scope) {
+        let is_own = |it: &Write| it.is_update && it.by.is_some_and(|it| it.thread == id);
+        let is_open = |it: &&mut Rc<Write>| is_own(it) && it.acquired < Some(scope);
+        for update in self.writes.iter_mut().filter(is_open) {
+            Rc::make_mut(update).acquired = Some(scope);
         }
     }
 
@@ -203,7 +221,7 @@ impl Coherence {
         self.writes.drain(..self.index(lag));
         let oldest = Rc::make_mut(&mut self.writes[0]);
         (oldest.by, oldest.is_update, self.is_cut) = (None, false, false);
-        oldest.unheeded = None;
+        (oldest.unheeded, oldest.acquired) = (None, None);
         oldest.readers.clear();
         oldest.missed_by.clear();
     }
@@ -225,10 +243,11 @@ impl Fingerprint for Coherence {
                 by,
                 is_update,
                 unheeded,
+                acquired,
                 readers,
                 missed_by,
             } = &**write;
-            into.put((value, is_update, unheeded, missed_by));
+            into.put((value, is_update, unheeded, acquired, missed_by));
             releases.digest(into);
             by.iter().for_each(|it| it.digest(into));
             into.set(readers, |into, &read| into.stamp(read));

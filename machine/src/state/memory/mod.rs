@@ -7,7 +7,7 @@ mod overlay;
 mod pages;
 mod runs;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -41,6 +41,8 @@ pub(crate) struct Memory {
     pub recall: Recall,
     /// For the scalars of `strong` that are recalled.
     pub coherence: BTreeMap<u64, Rc<Coherence>>,
+    /// Each thread with those of them that it has updated by an `atom`, whose read a fence can acquire.
+    pub updated: BTreeSet<(ThreadId, u64)>,
 }
 
 impl Memory {
@@ -143,6 +145,8 @@ impl Memory {
             // It is the same for a whole pass.
             recall: _,
             coherence,
+            // It only finds writes there.
+            updated: _,
         } = self;
         into.set(coherence, |into, (address, coherence)| {
             into.put(address);
