@@ -59,6 +59,13 @@ async function openPrinted(t) {
   return page;
 }
 
+test("on a desktop, the widest tables fit", async (t) => {
+  const page = await open(t, `${site}/names.html`);
+  assert.deepEqual(await overflowing(page), []);
+  await page.goto(`${site}/rule-matrix.html`);
+  assert.deepEqual(await overflowing(page), []);
+});
+
 test("print has contents, cuts nothing off, and keeps each caption with its code", async (t) => {
   const page = await openPrinted(t);
   const contents = await page.$$eval(".contents a", (all) => all.map((a) => a.getAttribute("href")));
