@@ -1,4 +1,4 @@
-//! Tiled tensor copies: a box of a tensor, row by row (PTX 5.5 and 9.7.9.25.5).
+//! Tiled tensor copies: a box of a tensor, row by row (PTX 5.5 and 9.7.9.27.1).
 
 use std::ops::Range;
 
@@ -104,7 +104,7 @@ fn descriptor(rules: &Rules, address: u64) -> Option<Descriptor> {
     Descriptor::decode(&bytes.collect::<Option<Vec<u8>>>()?.try_into().ok()?)
 }
 
-/// The instruction names the operation, and the map the type (PTX 9.7.9.25.5.3).
+/// The instruction names the operation, and the map the type (PTX 9.7.9.27.1.3).
 fn reduction(combine: Combine, descriptor: &Descriptor) -> Outcome<Reduction> {
     use Combine::*;
     use TensorElement::*;
