@@ -178,11 +178,15 @@ pub struct Place {
     pub sources: Vec<SourceLine>,
     /// The index of [`source`](Self::source) among those.
     pub frame: usize,
+    /// The other lines that [`source`](Self::source) may be, where the PTX does not tell inlined
+    /// calls apart.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rivals: Vec<SourceLine>,
 }
 
 impl Place {
     /// The line to show a reader: the innermost that is not in a library's primitives, nor in a
-    /// function that only wraps one `asm` statement.
+    /// function that only wraps one such primitive or `asm` statement.
     pub fn source(&self) -> Option<&SourceLine> {
         self.sources.get(self.frame)
     }

@@ -151,3 +151,57 @@ fn a_contested_finding_can_be_a_warning() {
         check(&scratch, "--warn contested").stdout
     );
 }
+
+/// Line 1 of `k.cu` is a helper. Each line that calls it does what `code` says for that line.
+fn compile_calls(scratch: &Scratch, lines: &[&str], code: fn(u32) -> String) {
+    let calls = (1..).zip(lines).filter(|it| it.1.starts_with("  help("));
+    let call = |(line, _): (u32, _)| {
+        format!(
+            ".loc 1 {line} 1\n.loc 1 1 1, function_name f, inlined_at 1 {line} 1\n{}\n",
+            code(line)
+        )
+    };
+    scratch.write("k.cu", lines.join("\n"));
+    let body = String::from_iter(calls.map(call));
+    scratch.write("k.ptx", module(&body) + ".file 1 \"k.cu\"\n");
+}
+
+#[test]
+fn a_new_call_of_a_helper_is_a_new_finding() {
+    let race = |line: u32| format!("st.global.u32 [%rd1+{}], %r1;", 4 * line);
+    let hang = |line: u32| {
+        format!(
+            "{{ .reg .pred %p; .reg .u32 %v; setp.ne.u32 %p, %r1, {}; @%p bra ON;
+             AGAIN: ld.relaxed.gpu.u32 %v, [%rd1+{}]; setp.eq.u32 %p, %v, 0; @%p bra AGAIN; ON: }}",
+            line % 2,
+            4 * line
+        )
+    };
+    for code in [race as fn(u32) -> String, hang] {
+        let scratch = Scratch::new();
+        let lines = [
+            "void help(int* at) { work(at); }",
+            "  help(a);",
+            "  help(b);",
+        ];
+        compile_calls(&scratch, &lines[..2], code);
+        check(&scratch, "--write-baseline known.json").exits(0);
+        check(&scratch, "--baseline known.json").exits(0);
+        compile_calls(&scratch, &lines, code);
+        check(&scratch, "--baseline known.json").exits(1);
+    }
+}
+
+#[test]
+fn it_survives_the_same_line_in_another_kernel() {
+    let scratch = Scratch::new();
+    let own = ["void own(int* data) {", "  data[0] = me;", "}"];
+    compile(&scratch, &own);
+    check(&scratch, "--write-baseline known.json").exits(0);
+    compile(&scratch, &[&["", "", ""][..], &own].concat());
+    let other = ["void other(int* data) {", "  data[0] = me;", "}"];
+    scratch.write("k.cu", [other, own].concat().join("\n"));
+    check(&scratch, "--baseline known.json").exits(0);
+    compile(&scratch, &other);
+    check(&scratch, "--baseline known.json").exits(1);
+}

@@ -6,7 +6,7 @@ use std::mem::{Discriminant, discriminant};
 
 use rustc_hash::FxHashMap;
 
-use crate::observe::{BarrierId, Clue, Fault, FaultKey, Says, Story};
+use crate::observe::{Action, BarrierId, Clue, Entry, Fault, FaultKey, Says, Story, Violation};
 use crate::setup::Setup;
 use crate::wording::Names;
 use crate::{Finding, Kind, SourceLine};
@@ -25,6 +25,8 @@ enum Tie {
     After(FaultKey),
     /// Threads wait for ever. One cause of that leaves others waiting anywhere.
     Stuck,
+    /// A barrier has no init. One loop usually makes them all.
+    Uninitialized,
 }
 
 pub(super) struct Suspect<'a> {
@@ -58,7 +60,7 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
         }
     }
     for (index, suspect) in suspects.iter().enumerate() {
-        let touched = suspect.story.iter().flat_map(|it| &it.barriers).map(tie);
+        let touched = suspect.touched().map(|it| tie(&it));
         // Whatever went wrong before an assertion may have given it its values.
         let earlier = suspect
             .earlier()
@@ -95,8 +97,22 @@ impl Suspect<'_> {
         self.story.iter().flat_map(|it| it.earlier.iter().copied())
     }
 
+    /// The barriers in its history, but for that of `__syncthreads`, which most histories have.
+    fn touched(&self) -> impl Iterator<Item = BarrierId> {
+        let steps = self.story.iter().flat_map(|it| &it.trace);
+        let in_steps = steps.filter_map(|entry| match entry {
+            Entry::Step(step) if !matches!(step.action, Action::Init { .. }) => step.barrier_id(),
+            _ => None,
+        });
+        let told = self.story.iter().flat_map(|it| it.barriers.iter().copied());
+        told.chain(in_steps.filter(|it| !matches!(it, BarrierId::Named(_, 0))))
+    }
+
     fn own_ties(&self) -> Vec<Tie> {
         let mut ties = vec![Tie::After(self.fault.key())];
+        if let Violation::NeverInitialized(_) = self.fault.violation {
+            ties.push(Tie::Uninitialized);
+        }
         match self.finding.kind() {
             Kind::Deadlock => ties.push(Tie::Stuck),
             Kind::Trap => {}

@@ -122,9 +122,14 @@ impl Census {
                     tally.arrivals[0].clear();
                 }
             }
+            // The open phase then tells nothing of the parity that it used.
+            Action::Test { is_late: true, .. } => {
+                tally.passes.remove(&(agent, step.line));
+            }
             Action::Test {
                 is_over: true,
                 open,
+                ..
             } if waits_for_parity(setup, step.point) => {
                 if tally.passes.insert((agent, step.line), open) == Some(open) {
                     tally.stale_pass.get_or_insert((step.point, open));
@@ -177,12 +182,19 @@ impl Census {
         if let Cause::Bytes(barrier) | Cause::Arrivals(barrier) = main.cause
             && let Some(tally) = self.tallies.get(&barrier)
         {
-            // In a ring, the consumers then wait at an mbarrier of their own.
-            let mut causes = deadlock.waiters.iter().map(|it| it.cause);
-            let has_others = causes
-                .any(|it| it != main.cause && matches!(it, Cause::Bytes(_) | Cause::Arrivals(_)));
-            let lacks = tally.lacks(setup, main, has_others, clues.is_empty());
+            let is_at_start = self.is_stuck_at_start(setup, &deadlock.waiters);
+            let lacks = tally.lacks(setup, main, is_at_start, clues.is_empty());
             clues.extend(lacks.into_iter().map(at(barrier)));
+            // Those who should arrive may be held up by a mistake of their own.
+            let held_up = deadlock.waiters[1..].iter().find_map(|waiters| {
+                let (Cause::Bytes(other) | Cause::Arrivals(other)) = waiters.cause else {
+                    return None;
+                };
+                let tally = self.tallies.get(&other)?;
+                tally.repeats_parity(setup, waiters).map(at(other))
+            });
+            let is_unexplained = clues.is_empty();
+            clues.extend(held_up.filter(|_| is_unexplained));
             // The bytes that it lacks may have gone to another barrier.
             let mut others = (self.tallies.iter()).filter(|it| *it.0 != barrier);
             let astray = others.find_map(|(&other, tally)| {
@@ -194,6 +206,24 @@ impl Census {
             clues.extend(astray.filter(|_| main.barrier.is_some_and(|it| it.tx_count > 0)));
         }
         clues
+    }
+
+    /// Whether the two sides of a ring wait for each other before its first lap. If either has come
+    /// further, a barrier that nothing has touched only shows that the other is held up.
+    fn is_stuck_at_start(&self, setup: &Setup, waiters: &[Waiters]) -> bool {
+        let main = &waiters[0];
+        let wait = (
+            setup.shape.agent(main.threads[0]),
+            main.point.line(setup.module),
+        );
+        let mut on_mbarriers =
+            (waiters.iter()).filter(|it| matches!(it.cause, Cause::Bytes(_) | Cause::Arrivals(_)));
+        on_mbarriers.clone().any(|it| it.cause != main.cause)
+            && on_mbarriers.all(|it| it.barrier.is_none_or(|it| it.phase == 0))
+            && !self
+                .tallies
+                .values()
+                .any(|it| it.passes.contains_key(&wait))
     }
 }
 
@@ -258,23 +288,28 @@ impl Tally {
         .flatten()
     }
 
+    /// Whether some threads wait for the parity with which they last passed there.
+    fn repeats_parity(&self, setup: &Setup, waiters: &Waiters) -> Option<(Point, Says)> {
+        let wait = (
+            setup.shape.agent(waiters.threads[0]),
+            waiters.point.line(setup.module),
+        );
+        let open = *self.passes.get(&wait)?;
+        (u64::from(open) + 1 == waiters.barrier?.phase)
+            .then_some((waiters.point, Says::SameParity(!open & 1)))
+    }
+
     /// Why the phase that some threads wait for does not end.
     fn lacks(
         &self,
         setup: &Setup,
         waiters: &Waiters,
-        has_others: bool,
+        is_at_start: bool,
         is_unexplained: bool,
     ) -> Option<(Point, Says)> {
         let (counts, (_, announced, copied)) = waiters.barrier.zip(waiters.traffic)?;
-        let wait = (
-            setup.shape.agent(waiters.threads[0]),
-            waiters.point.line(setup.module),
-        );
-        if let Some(&open) = self.passes.get(&wait)
-            && u64::from(open) + 1 == counts.phase
-        {
-            return Some((waiters.point, Says::SameParity(!open & 1)));
+        if let Some(clue) = self.repeats_parity(setup, waiters) {
+            return Some(clue);
         }
         if counts.tx_count > 0 {
             let times = 1;
@@ -291,7 +326,7 @@ impl Tally {
             return None;
         }
         let is_untouched = self.latest_phase.is_none() && self.passes.is_empty();
-        if is_untouched && has_others && waits_for_parity(setup, waiters.point) {
+        if is_untouched && is_at_start && waits_for_parity(setup, waiters.point) {
             return Some((waiters.point, Says::StuckFresh));
         }
         let (init, expected, threads) = self.headcount()?;

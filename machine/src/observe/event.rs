@@ -64,6 +64,8 @@ pub(crate) enum Action {
     Test {
         is_over: bool,
         open: u32,
+        /// Whether it passes only because its warp did, in an earlier phase.
+        is_late: bool,
     },
     Update {
         update: Update,
@@ -93,6 +95,7 @@ pub(crate) enum Action {
     Land {
         bytes: u32,
     },
+    Commit(GroupKind),
     AwaitGroups {
         kind: GroupKind,
         pending: u32,

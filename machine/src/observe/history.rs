@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::{Action, BarrierId, Fault, Log, Party, Step, Violation};
-use crate::setup::Setup;
+use crate::ptx::ir::GroupKind;
+use crate::setup::{Setup, owner};
 use crate::{Agent, Kind};
 
 #[derive(Clone, Debug)]
@@ -90,9 +91,27 @@ impl<'a> History<'a> {
             Kind::Deadlock => history.tell_deadlock(),
             _ => (0..fault.parties.len()).for_each(|party| history.tell_party(party)),
         }
+        if let Violation::NeverInitialized(address) = fault.violation {
+            history.tell_nearest_init(address);
+        }
         history.tell_stale_values();
         history.tell_stale_test();
         history
+    }
+
+    /// The init that was meant for an address may have gone beside it, or stopped short of it.
+    fn tell_nearest_init(&mut self, address: u64) {
+        let inits =
+            self.steps()
+                .filter_map(|(index, step)| match (step.action, step.barrier_id()) {
+                    (Action::Init { .. }, Some(BarrierId::Mbarrier(at)))
+                        if owner(at) == owner(address) =>
+                    {
+                        Some((at.abs_diff(address), at, index))
+                    }
+                    _ => None,
+                });
+        self.causes.extend(inits.min().map(|it| it.2));
     }
 
     /// The last accesses that missed a write, each with the write that it got and the one that it missed.
@@ -239,6 +258,9 @@ impl<'a> History<'a> {
             let access = own.rfind(|it| it.1.is_weak_access()).filter(|_| party == 0);
             return self.causes.extend(access.map(|it| it.0));
         }
+        if let Some(issue) = found {
+            self.tell_groups(thread, issue);
+        }
         let steps = &self.log.steps;
         for (index, step) in before.into_iter().map(|it| (it, &steps[it])) {
             let mut earlier = self.steps().filter(|it| it.0 < index);
@@ -261,6 +283,28 @@ impl<'a> History<'a> {
                 .and_then(|it| it.1.barrier);
             let phase = then.map_or(0, |it| it.phase);
             self.tell_barrier(id, phase..=phase);
+        }
+    }
+
+    /// Where a thread has not committed or awaited a group since it issued an operation, the last
+    /// step in which anyone of its block did. That is the line which it skips.
+    fn tell_groups(&mut self, thread: Agent, issue: usize) {
+        let is_product = match self.log.steps[issue].action {
+            Action::IssueCopy { barrier: None, .. } => false,
+            Action::IssueProduct(_) => true,
+            _ => return,
+        };
+        for is_commit in [true, false] {
+            let fits = |step: &Step| match (step.action, is_commit) {
+                (Action::Commit(kind), true) | (Action::AwaitGroups { kind, .. }, false) => {
+                    (kind == GroupKind::Wgmma) == is_product && step.crowd.could_hold(thread)
+                }
+                _ => false,
+            };
+            let mut steps = self.steps().filter(|it| fits(it.1));
+            if !(steps.clone()).any(|it| it.0 > issue && it.1.crowd.holds(thread)) {
+                self.causes.extend(steps.next_back().map(|it| it.0));
+            }
         }
     }
 
@@ -421,7 +465,7 @@ impl<'a> History<'a> {
 fn synchronizes(step: &Step) -> bool {
     match step.action {
         Action::IssueCopy { .. } | Action::IssueProduct(_) | Action::SetRegisters(_) => false,
-        Action::Init { .. } => false,
+        Action::Init { .. } | Action::Commit(_) => false,
         Action::Pass => matches!(step.barrier_id(), Some(BarrierId::Cluster(_))),
         _ => !step.is_weak_access() && !step.is_vain(),
     }

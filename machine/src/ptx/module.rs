@@ -1,5 +1,8 @@
 //! A parsed module, and the questions that it answers.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::flow::{Loop, Tids};
@@ -20,6 +23,8 @@ pub struct Module {
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) files: Vec<String>,
     pub(crate) sources: Vec<Source>,
+    /// Stretches of code, in order, each with the other inlined calls that it may lie in.
+    pub(crate) rivals: Vec<(Range<Pc>, Arc<[SourceId]>)>,
     /// The loops around aligned barriers, by the instruction that ends a round.
     pub(crate) loops: FxHashMap<Pc, Loop>,
     /// The loads whose values only some threads use, and those threads.
@@ -146,8 +151,21 @@ impl Module {
 
     /// An instruction's source line, then each place at which it was inlined, outwards.
     pub(crate) fn source_lines(&self, pc: Pc) -> impl Iterator<Item = SourceLine> {
+        self.chain(self.code[pc as usize].source)
+    }
+
+    /// The other inlined calls that an instruction may lie in.
+    pub(crate) fn rivals(&self, pc: Pc) -> &[SourceId] {
+        let next = self
+            .rivals
+            .get(self.rivals.partition_point(|it| it.0.end <= pc));
+        next.filter(|it| it.0.contains(&pc)).map_or(&[], |it| &it.1)
+    }
+
+    /// A source line, then each place at which it was inlined, outwards.
+    pub(crate) fn chain(&self, innermost: Option<SourceId>) -> impl Iterator<Item = SourceLine> {
         let source = |id: SourceId| self.sources[id.0 as usize];
-        let innermost = self.code[pc as usize].source.map(source);
+        let innermost = innermost.map(source);
         std::iter::successors(innermost, move |inner| inner.inlined_at.map(source)).map(|source| {
             SourceLine {
                 file: self.files[source.file as usize].clone(),

@@ -1,8 +1,8 @@
 //! Which of an instruction's inlined frames a reader should be shown.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ptx::ir::{Object, Op, Quorum, SourceId};
+use crate::ptx::ir::{Object, Op, Quorum, Source, SourceId};
 use crate::{Module, SourceLine};
 
 /// Parts of the paths of libraries whose functions are the steps of a kernel, and not its logic.
@@ -23,8 +23,13 @@ const PRIMITIVES: &[&str] = &[
     "/triton/experimental/",
 ];
 
-/// For each inlined call, whether all that it does to other threads stands on one line.
-pub(super) struct Calls(FxHashMap<SourceId, Option<SourceId>>);
+/// What each inlined call holds.
+pub(super) struct Calls {
+    /// The line that has all that it does to other threads, if one has.
+    only_line: FxHashMap<SourceId, Option<SourceId>>,
+    /// Those with a branch of their own, as a loop around a test has.
+    branching: FxHashSet<SourceId>,
+}
 
 impl Calls {
     pub fn of(module: &Module) -> Self {
@@ -43,24 +48,54 @@ impl Calls {
                 inner = Some(call);
             }
         }
-        Self(calls)
+        let branches = module
+            .code
+            .iter()
+            .filter(|it| matches!(it.op, Op::Branch(_)));
+        let branching = branches.filter_map(|it| module.sources[it.source?.0 as usize].inlined_at);
+        Self {
+            only_line: calls,
+            branching: branching.collect(),
+        }
     }
 
-    /// Whether an instruction is the one `asm` statement of a function that wraps it.
-    pub fn is_wrapped(&self, module: &Module, pc: u32) -> bool {
+    /// How many of an instruction's innermost frames only wrap it: as one `asm` statement, or as a
+    /// loop around one call.
+    pub fn wrappers(&self, module: &Module, pc: u32) -> usize {
         let instruction = &module.code[pc as usize];
         let is_plain = match instruction.op.effects().object {
             Object::Load(load) => load.semantics.is_none(),
             Object::Store(store) => store.semantics.is_none(),
             _ => matches!(instruction.op, Op::Call(_) | Op::Trap),
         };
-        let call = (instruction.source).and_then(|it| module.sources[it.0 as usize].inlined_at);
-        !is_plain && call.is_some_and(|call| self.0.get(&call) != Some(&None))
+        if is_plain {
+            return 0;
+        }
+        let source = |id: SourceId| module.sources[id.0 as usize];
+        let frames = std::iter::successors(instruction.source, |&it| source(it).inlined_at);
+        let kernel_file = frames.clone().last().map(|it| source(it).file);
+        let wraps = |frame: &SourceId| {
+            let Source {
+                file, inlined_at, ..
+            } = source(*frame);
+            // However many lines a library's primitive has, it is one step.
+            let is_step = Some(file) != kernel_file && is_primitive(&module.files[file as usize]);
+            // A function of another file that only passes the call on may be a library's logic.
+            let is_helper = |call: SourceId| {
+                Some(*frame) == instruction.source
+                    || self.branching.contains(&call)
+                    || source(call).file == file
+            };
+            is_step
+                || inlined_at
+                    .is_some_and(|call| self.only_line.get(&call) != Some(&None) && is_helper(call))
+        };
+        frames.take_while(wraps).count()
     }
 }
 
 /// The innermost frame that is neither a library's nor a wrapper's. There is at least one frame.
-pub(super) fn helpful(frames: &[SourceLine], is_wrapped: bool) -> usize {
+pub(super) fn helpful(frames: &[SourceLine], wrappers: usize) -> usize {
     let outermost = frames.len() - 1;
     let kernel_file = &frames[outermost].file;
     let helps = |(index, frame): &(usize, &SourceLine)| {
@@ -69,10 +104,14 @@ pub(super) fn helpful(frames: &[SourceLine], is_wrapped: bool) -> usize {
         if kernel_file.ends_with(".rs") {
             return is_own;
         }
-        let path = format!("/{}", frame.file.replace('\\', "/"));
-        let is_wrapper = *index == 0 && is_wrapped && !path.ends_with(".py");
-        !is_wrapper && (is_own || !PRIMITIVES.iter().any(|it| path.contains(it)))
+        let is_wrapper = *index < wrappers && !frame.file.ends_with(".py");
+        !is_wrapper && (is_own || !is_primitive(&frame.file))
     };
     let found = frames.iter().enumerate().find(helps);
     found.map_or(outermost, |it| it.0)
+}
+
+fn is_primitive(file: &str) -> bool {
+    let path = format!("/{}", file.replace('\\', "/"));
+    PRIMITIVES.iter().any(|it| path.contains(it))
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::frames::{self, Calls};
 use crate::ptx::demangle;
 use crate::ptx::ir::{Pc, SourceId};
-use crate::{Module, Place};
+use crate::{Module, Place, SourceLine};
 
 /// One instruction under one chain of calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -62,16 +62,30 @@ impl Points {
 
     pub fn place(&self, module: &Module, point: Point) -> Place {
         let sources = Vec::from_iter(self.stack(point).flat_map(|it| module.source_lines(it.pc)));
-        let is_wrapped =
-            || (self.inlined.get_or_init(|| Calls::of(module))).is_wrapped(module, point.pc);
+        let helpful = |frames: &[SourceLine]| match frames.len() {
+            0 | 1 => 0,
+            _ => {
+                let calls = self.inlined.get_or_init(|| Calls::of(module));
+                frames::helpful(frames, calls.wrappers(module, point.pc))
+            }
+        };
+        let frame = helpful(&sources);
+        let mut rivals = Vec::new();
+        for &rival in module.rivals(point.pc) {
+            let outer = Vec::from_iter(module.chain(Some(rival)));
+            let inner = sources.iter().take_while(|it| **it != outer[0]).cloned();
+            let frames = Vec::from_iter(inner.chain(outer.iter().cloned()));
+            let line = &frames[helpful(&frames)];
+            if Some(line) != sources.get(frame) && !rivals.contains(line) {
+                rivals.push(line.clone());
+            }
+        }
         Place {
             ptx_line: module.code[point.pc as usize].line,
             function: demangle(&module.function_at(point.pc).symbol),
-            frame: match sources.len() {
-                0 | 1 => 0,
-                _ => frames::helpful(&sources, is_wrapped()),
-            },
+            frame,
             sources,
+            rivals,
         }
     }
 }

@@ -162,6 +162,7 @@ impl Words<'_> {
             Action::Test {
                 is_over: false,
                 open,
+                ..
             } => (Kind::Test, format!("find{s} phase {open} still open")),
             Action::Test { open: 0, .. } => (
                 Kind::Pass,
@@ -236,6 +237,14 @@ impl Words<'_> {
                     counted(bytes, "byte")
                 ),
             ),
+            Action::Commit(kind) => {
+                let what = match kind {
+                    GroupKind::CpAsync => "`cp.async`",
+                    GroupKind::Bulk => "bulk",
+                    GroupKind::Wgmma => "`wgmma`",
+                };
+                (Kind::Other, format!("{each}commit{s} a {what} group"))
+            }
             Action::AwaitGroups {
                 kind,
                 pending,

@@ -171,3 +171,129 @@ fn bytes_that_a_thread_completes_are_not_put_down_to_copies() {
         "`b` is told to expect 8 bytes, and gets 4"
     );
 }
+
+fn clues(report: &Report) -> Vec<&str> {
+    let clues = report.findings.iter().flat_map(|it| &it.clues);
+    clues.map(|it| &it.label[..]).collect()
+}
+
+#[test]
+fn a_wait_that_flips_its_parity_is_not_blamed_for_a_lapped_lane() {
+    let flipping = "and.b32 %y, %i, 1;".to_owned()
+        + &until("mbarrier.try_wait.parity.shared.b64 %p, [b], %y;");
+    let program = Program::new(34).with_barrier(1);
+    let program = program.thread(0, &[&repeat(3, &[&arrive("b")])]);
+    let report = (program.threads(32..34, &[".loc 1 7 1", &repeat(3, &[&flipping])])).check();
+    assert!(rules(&report).contains(&LappedLane));
+    assert!(!clues(&report).iter().any(|it| it.contains("two laps")));
+}
+
+#[test]
+fn an_untouched_barrier_is_a_clue_only_before_the_first_lap() {
+    let blames_parity = |producer: &[&str]| {
+        let program = Program::new(2).thread(0, &[&init("c", 1)]).with_barrier(1);
+        let report = program
+            .thread(0, producer)
+            .thread(1, &[&wait("c", 0)])
+            .check();
+        clues(&report)
+            .iter()
+            .any(|it| it.contains("nothing ever arrives"))
+    };
+    assert!(blames_parity(&[&wait("b", 0)]));
+    assert!(!blames_parity(&[
+        &arrive("b"),
+        &wait("b", 0),
+        &wait("b", 1)
+    ]));
+}
+
+#[test]
+fn a_producer_that_is_held_up_by_its_own_parity_gets_the_clue() {
+    let laps = repeat(2, &[&wait("b", 1), &arrive("b")]);
+    let program = Program::new(2).thread(0, &[&init("c", 1)]).with_barrier(1);
+    let program = program.thread(0, &[".loc 1 7 1", &laps]);
+    let report = program.thread(1, &[".loc 1 8 1", &wait("c", 0)]).check();
+    assert_eq!(
+        clues(&report),
+        ["this wait uses parity 1 in two laps of `b`, where the parity must flip"]
+    );
+}
+
+#[test]
+fn an_arrival_that_nobody_awaits_follows_from_the_race_beside_it() {
+    let program = Program::new(2).with_barrier(1).zeroed();
+    let program = program.thread(0, &[&arrive("b"), &write("s", 1), &arrive("b")]);
+    let report = program.thread(1, &[&read("s")]).check();
+    assert_eq!(rules(&report), [UnobservedPhase, Unordered]);
+    assert_eq!(report.by_cause().len(), 1);
+}
+
+#[test]
+fn a_commit_or_a_wait_that_only_another_thread_makes_is_told() {
+    let copy = "cp.async.ca.shared.global [s], [%out], 4;";
+    let (commit, wait) = ("cp.async.commit_group;", "cp.async.wait_group 0;");
+    for (committer, waiter, told) in [
+        (1, 0, "thread 1 commits a `cp.async` group"),
+        (0, 1, "thread 1 waits for its `cp.async` groups"),
+    ] {
+        let program = Program::new(2)
+            .thread(0, &[copy])
+            .thread(committer, &[commit]);
+        let program = program.thread(waiter, &[wait]).all(&[SYNC]);
+        let trace = trace(&program.thread(1, &[&read("s")]).check().findings[0]);
+        assert!(trace.iter().any(|it| it == told), "{trace:?}");
+    }
+}
+
+#[test]
+fn a_barrier_that_has_no_init_is_told_with_its_neighbour() {
+    let report = Program::new(1)
+        .all(&[&init("t", 1), &arrive("t+8")])
+        .check();
+    assert_eq!(report.findings[0].trace[0].kind, EventKind::Init);
+}
+
+/// A wait in a helper, at line 2, that calls a primitive, at line 1. Only the first lap names the call.
+fn helper(call: Option<u32>, barrier: &str, parity: u32) -> String {
+    let outer =
+        call.map(|it| format!(".loc 1 {it} 1\n.loc 1 2 1, function_name f, inlined_at 1 {it} 1\n"));
+    let inner = ".loc 1 1 1, function_name g, inlined_at 1 2 1\n";
+    outer.unwrap_or_default() + inner + &wait(barrier, parity)
+}
+
+/// The line of the first site, and the others that it may be.
+fn lines(program: &Program) -> Vec<u32> {
+    let report = program.check();
+    let place = &report.findings[0].sites[0].place;
+    let lines = place.source().into_iter().chain(&place.rivals);
+    lines.map(|it| it.line).collect()
+}
+
+#[test]
+fn a_wait_in_a_helper_stands_at_its_call() {
+    let program = Program::new(1).with_barrier(1);
+    assert_eq!(lines(&program.all(&[&helper(Some(10), "b", 0)])), [10]);
+}
+
+#[test]
+fn an_unrolled_lap_is_not_put_down_to_another_role() {
+    let program = Program::new(2).with_barrier(1);
+    let program = program.thread(0, &[&helper(Some(10), "b", 1), "bra LATER;"]);
+    let program = program.all(&[
+        &helper(Some(20), "b", 1),
+        "ret; LATER:",
+        &helper(None, "b", 0),
+    ]);
+    assert_eq!(lines(&program), [10]);
+}
+
+#[test]
+fn calls_that_the_ptx_does_not_tell_apart_are_all_named() {
+    let first = [helper(Some(10), "b", 1), helper(Some(20), "b", 1)].join("\n");
+    let program = Program::new(1).with_barrier(1);
+    assert_eq!(
+        lines(&program.all(&[&first, &helper(None, "b", 0)])),
+        [20, 10]
+    );
+}

@@ -14,31 +14,32 @@ use crate::explain::{Anchor, Subject, sentence};
 #[serde(deny_unknown_fields)]
 pub struct Identity {
     pub rule: String,
-    pub sites: BTreeSet<Anchor>,
+    /// Each is a line, and then the calls that led there.
+    pub sites: BTreeSet<Vec<Anchor>>,
 }
 
 impl Identity {
     pub fn of(subject: &Subject, finding: &Finding) -> Self {
-        // Who else is held up by a deadlock depends on the launch.
-        let telling = if finding.kind() == Kind::Deadlock {
-            1
-        } else {
-            2
+        // A second hang may be only one more site of a deadlock.
+        let telling = match finding.kind() {
+            Kind::Deadlock => usize::MAX,
+            _ => 2,
         };
         let sites = finding.sites.iter().take(telling);
         Self {
             rule: finding.rule.id().to_owned(),
-            sites: sites.map(|it| subject.anchor(&it.place)).collect(),
+            sites: sites.map(|it| subject.anchors(&it.place)).collect(),
         }
     }
 
     /// Whether to accept this is to accept `other`, whose rule may have taken some of its cases.
     pub fn covers(&self, other: &Self) -> bool {
         let rule = |it: &Self| it.rule.parse::<Rule>().ok();
-        self.sites == other.sites
-            && rule(self)
-                .zip(rule(other))
-                .is_some_and(|(a, b)| a.covers(b))
+        rule(self).zip(rule(other)).is_some_and(|(a, b)| {
+            // A smaller launch may have fewer kinds of waiter.
+            let has_fewer = b.kind() == Kind::Deadlock && other.sites.is_subset(&self.sites);
+            a.covers(b) && (has_fewer || self.sites == other.sites)
+        })
     }
 }
 
@@ -150,7 +151,12 @@ impl Found {
 fn place_json(subject: &Subject, place: &Place, label: &str) -> Value {
     let frame_json = |at: &Location| json!({ "file": at.file.to_string_lossy(), "line": at.line });
     let location = subject.label(place).location;
+    let rivals = place
+        .rivals
+        .iter()
+        .map(|it| subject.source_label(it).location);
     json!({
+        "rivals": rivals.map(|it| frame_json(&it)).collect::<Value>(),
         "file": location.file.to_string_lossy(),
         "line": location.line,
         "ptx_line": place.ptx_line,

@@ -8,6 +8,7 @@ use txbarrier_machine::Place;
 
 use super::Subject;
 use super::sources::source_text;
+use crate::diagnostic::Location;
 use crate::files::file_name;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,8 +17,10 @@ pub enum Anchor {
     Source {
         /// Without its folder, which differs between checkouts.
         file: String,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        function: String,
         text: String,
-        /// Among the file's lines with that text, from 1.
+        /// Among that function's lines with that text, from 1.
         occurrence: usize,
     },
     /// The source cannot be read.
@@ -31,27 +34,42 @@ pub enum Anchor {
 }
 
 impl Subject<'_> {
-    pub fn anchor(&self, place: &Place) -> Anchor {
-        let location = self.label(place).location;
-        let path = location.file.to_string_lossy();
-        let (file, line) = (file_name(&path).to_owned(), location.line);
-        let found = match self {
-            Self::Example { example, .. } => {
-                find(&example.text, line - example.location.line, words)
-            }
+    /// The line that a reader is shown, and then each call that led there.
+    pub fn anchors(&self, place: &Place) -> Vec<Anchor> {
+        let frames = match self {
             Self::Ptx { text, .. } if place.sources.is_empty() => {
-                let (text, occurrence) = find(text, line, instruction).unwrap_or_default();
-                return Anchor::Instruction {
+                let found = find(text, place.ptx_line, instruction, ptx_function);
+                let (_, text, occurrence) = found.unwrap_or_default();
+                return vec![Anchor::Instruction {
                     function: place.function.clone(),
                     text,
                     occurrence,
-                };
+                }];
             }
-            Self::Ptx { .. } => source_text(&path).and_then(|text| find(&text, line, words)),
+            Self::Ptx { .. } => Vec::from_iter(&place.sources[place.frame..]),
+            Self::Example { .. } => {
+                Vec::from_iter(place.sources.iter().filter(|it| self.is_example_file(it)))
+            }
+        };
+        if frames.is_empty() {
+            return vec![self.anchor(&self.label(place).location)];
+        }
+        let anchor = |frame| self.anchor(&self.source_label(frame).location);
+        frames.into_iter().map(anchor).collect()
+    }
+
+    fn anchor(&self, location: &Location) -> Anchor {
+        let path = location.file.to_string_lossy();
+        let (file, line) = (file_name(&path).to_owned(), location.line);
+        let in_source = |text: &str, line| find(text, line, words, source_function);
+        let found = match self {
+            Self::Example { example, .. } => in_source(&example.text, line - example.location.line),
+            Self::Ptx { .. } => source_text(&path).and_then(|text| in_source(&text, line)),
         };
         match found {
-            Some((text, occurrence)) => Anchor::Source {
+            Some((function, text, occurrence)) => Anchor::Source {
                 file,
+                function,
                 text,
                 occurrence,
             },
@@ -60,14 +78,43 @@ impl Subject<'_> {
     }
 }
 
-/// What a line says, and how many lines up to it say the same.
-fn find(text: &str, line: u32, says: fn(&str) -> String) -> Option<(String, usize)> {
+/// The function that a line is in, what it says, and how many lines up to it are the same in both.
+fn find(
+    text: &str,
+    line: u32,
+    says: fn(&str) -> String,
+    begins: fn(&str) -> Option<&str>,
+) -> Option<(String, String, usize)> {
     let wanted = says(text.lines().nth(line.checked_sub(1)? as usize)?);
     let first_word = wanted.split([' ', '%']).next().unwrap_or_default();
-    let lines = text.lines().take(line as usize);
-    let alike = lines.filter(|it| it.contains(first_word) && says(it) == wanted);
-    let occurrence = alike.count();
-    Some((wanted, occurrence))
+    let (mut function, mut alike) = ("", Vec::new());
+    for line in text.lines().take(line as usize) {
+        function = begins(line).unwrap_or(function);
+        if line.contains(first_word) && says(line) == wanted {
+            alike.push(function);
+        }
+    }
+    let occurrence = alike.iter().filter(|it| **it == function).count();
+    Some((function.to_owned(), wanted, occurrence))
+}
+
+/// The function whose definition a line begins, if it is not indented. One that this misses only
+/// counts as a part of the one above it.
+fn source_function(line: &str) -> Option<&str> {
+    static CALLED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(\w+)(?:<[^()]*>)?\s*\(").expect("it is valid"));
+    const KEYWORDS: [&str; 5] = ["if", "for", "while", "switch", "pub"];
+    if !line.starts_with(|c: char| c.is_alphabetic() || c == '_') || words(line).ends_with(';') {
+        return None;
+    }
+    let mut names = CALLED
+        .captures_iter(line)
+        .filter_map(|it| Some(it.get(1)?.as_str()));
+    names.find(|it| !it.starts_with("__") && !KEYWORDS.contains(it))
+}
+
+fn ptx_function(line: &str) -> Option<&str> {
+    (line.contains(".entry") || line.contains(".func")).then_some(line)
 }
 
 /// A line without its indentation or a comment at its end.

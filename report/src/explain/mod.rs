@@ -74,7 +74,7 @@ impl Subject<'_> {
         matches!(self, Self::Example { example, .. } if source.file == example.language.example_file())
     }
 
-    fn source_label(&self, source: &SourceLine) -> Label {
+    pub(crate) fn source_label(&self, source: &SourceLine) -> Label {
         match self {
             Self::Example { example, .. } if self.is_example_file(source) => {
                 example.label(source.line)
@@ -115,11 +115,14 @@ impl Subject<'_> {
         }
         diagnostic.notes.extend(finding.notes.iter().cloned());
         let mut calls = Vec::new();
+        let clues_in_helpers = (finding.clues.iter().take(CLUES))
+            .filter(|it| it.place.frame + 1 < it.place.sources.len());
         add_new(
             &mut calls,
             finding
                 .sites
                 .iter()
+                .chain(clues_in_helpers)
                 .filter_map(|it| self.calls(&it.place))
                 .collect(),
         );
@@ -129,6 +132,7 @@ impl Subject<'_> {
                 diagnostic = diagnostic.note(format!("{title}:\n  {}", lines.join("\n  ")));
             }
         }
+        diagnostic.notes.extend(self.doubts(finding));
         let main = finding.sites.first().map(|site| &site.place);
         diagnostic.notes.extend(self.whereabouts(main));
         let rule = finding.rule;

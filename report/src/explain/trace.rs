@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use txbarrier_machine::{BarrierState, Event, EventKind, Finding, Place};
+use txbarrier_machine::{BarrierState, Event, EventKind, Finding, Place, SourceLine};
 
 use super::{Subject, short};
 use crate::diagnostic::Location;
@@ -49,6 +49,21 @@ impl Subject<'_> {
             times => format!("{}, {times} times", alike[0]),
         }));
         lines
+    }
+
+    /// The lines of a finding that are only the likeliest of several.
+    pub(super) fn doubts(&self, finding: &Finding) -> Option<String> {
+        let sites = finding.sites.iter().chain(&finding.clues);
+        let places = (sites.map(|it| &it.place)).chain(finding.trace.iter().map(|it| &it.place));
+        let name = |it: &SourceLine| short(&self.source_label(it).location).to_string();
+        let doubt = |place: &Place| {
+            let rivals = Vec::from_iter(place.rivals.iter().map(name)).join(" or ");
+            Some(format!("{} may be {rivals}", name(place.source()?)))
+        };
+        let doubted = places.filter(|it| !it.rivals.is_empty());
+        let doubts = Vec::from_iter(BTreeSet::from_iter(doubted.filter_map(doubt))).join("; ");
+        (!doubts.is_empty())
+            .then(|| format!("the PTX does not tell some inlined calls apart: {doubts}"))
     }
 
     /// The calls that a site lies in, innermost first. Of those inside a library, it has the ends.

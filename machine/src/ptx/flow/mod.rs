@@ -8,6 +8,7 @@ mod reach;
 mod seeds;
 mod sides;
 mod spares;
+mod stretches;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -18,6 +19,7 @@ pub(crate) use packing::Packing;
 pub(crate) use reach::{Reach, Table};
 pub(crate) use seeds::Seeds;
 pub(crate) use spares::Tids;
+pub(crate) use stretches::Stretches;
 
 use super::Module;
 use super::ir::{Callee, Op, Pc};

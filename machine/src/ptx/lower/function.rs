@@ -6,13 +6,11 @@ use rustc_hash::FxHashSet;
 
 use super::modifiers::Modifiers;
 use super::scope::{Binding, Placed, Register, Scopes};
-use super::{Linker, Lowered, MAX_PARAMETER_BYTES, Problem, Symbol, malformed, words};
+use super::{Linker, Lowered, MAX_PARAMETER_BYTES, Problem, Symbol, inlining, malformed, words};
 use crate::ptx::alu::Operation;
-use crate::ptx::ir::{
-    FunctionId, Guard, Instruction, Op, Operand, Parameter, Pc, Reg, SourceId, Watch,
-};
+use crate::ptx::ir::{FunctionId, Guard, Instruction, Op, Operand, Parameter, Pc, Reg, Watch};
 use crate::ptx::syntax::{
-    self, Block, Declaration, ParseError, Position, Statement, Storage, Term,
+    self, Block, Declaration, Loc, ParseError, Position, Statement, Storage, Term,
 };
 use crate::ptx::target::{Target, Unavailable};
 
@@ -36,7 +34,8 @@ pub(super) struct Builder<'a, 'l> {
     pub carry: Option<Reg>,
     /// The distinct register lists that `wgmma` instructions accumulate in.
     pub accumulators: FxHashSet<Arc<[Reg]>>,
-    source: Option<SourceId>,
+    /// Each `.loc`, with the instruction that follows it.
+    locs: Vec<(Pc, &'a Loc<'a>)>,
     line: u32,
     pub guard: Option<Guard>,
     /// Those of the current instruction that are not yet understood.
@@ -58,7 +57,7 @@ impl<'a, 'l> Builder<'a, 'l> {
             scratch_taken: 0,
             carry: None,
             accumulators: FxHashSet::default(),
-            source: None,
+            locs: Vec::new(),
             line: 0,
             guard: None,
             modifiers: Modifiers::default(),
@@ -93,6 +92,10 @@ impl<'a, 'l> Builder<'a, 'l> {
         self.emit(Op::Return);
         self.resolve_labels(start);
         let code = start..self.pc();
+        let Linker {
+            module, sources, ..
+        } = &mut *self.linker;
+        inlining::attribute(module, sources, code.clone(), &self.locs);
         let function = &mut self.linker.module.functions[self.id.0 as usize];
         function.code = code;
         function.registers = self.scopes.registers;
@@ -142,7 +145,7 @@ impl<'a, 'l> Builder<'a, 'l> {
                     next_label += 1;
                 }
                 Statement::BranchTargets(..) => {}
-                Statement::Loc(loc) => self.source = self.linker.sources.locate(loc),
+                Statement::Loc(loc) => self.locs.push((self.pc(), loc)),
                 Statement::Block(inner) => self.block(inner)?,
             }
         }
@@ -362,12 +365,12 @@ impl<'a, 'l> Builder<'a, 'l> {
 
     /// Adds an operation, under the instruction's guard.
     pub fn emit(&mut self, op: Op) {
-        let (guard, line, source) = (self.guard, self.line, self.source);
+        let (guard, line) = (self.guard, self.line);
         self.linker.module.code.push(Instruction {
             op,
             guard,
             line,
-            source,
+            source: None,
             watch: Watch::default(),
         });
     }

@@ -9,6 +9,7 @@ mod copy;
 mod fence;
 mod float;
 mod function;
+mod inlining;
 mod matrix;
 mod memory;
 mod modifiers;

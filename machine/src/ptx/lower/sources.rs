@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ptx::ir::{Source, SourceId};
-use crate::ptx::syntax::{Loc, Point};
+use crate::ptx::syntax::Point;
 
 pub(super) struct Sources<'a> {
     files: Vec<String>,
@@ -11,8 +11,6 @@ pub(super) struct Sources<'a> {
     by_name: FxHashMap<&'a str, u32>,
     sources: Vec<Source>,
     ids: FxHashMap<Source, SourceId>,
-    /// What each point meant when a `.loc` last gave it, which is what an `inlined_at` refers to.
-    latest: FxHashMap<Point, Option<SourceId>>,
 }
 
 impl<'a> Sources<'a> {
@@ -38,26 +36,11 @@ impl<'a> Sources<'a> {
             by_name,
             sources: Vec::new(),
             ids: FxHashMap::default(),
-            latest: FxHashMap::default(),
         }
     }
 
-    /// The source of the instructions that follow `loc`.
-    pub fn locate(&mut self, loc: &Loc<'a>) -> Option<SourceId> {
-        let inlined_at = match loc.inlined_at {
-            Some(point) => match self.latest.get(&point) {
-                Some(&known) => known,
-                None => self.at_point(point, None),
-            },
-            None => self.callers_in_comment(loc.comment),
-        };
-        let source = self.at_point(loc.point, inlined_at);
-        self.latest.insert(loc.point, source);
-        source
-    }
-
     /// LLVM writes no `inlined_at`, but a comment: `// a.rs:4:37 @[ b.rs:5:25 @[ c.rs:9:57 ] ]`.
-    fn callers_in_comment(&mut self, comment: &'a str) -> Option<SourceId> {
+    pub fn callers_in_comment(&mut self, comment: &'a str) -> Option<SourceId> {
         let (_, callers) = comment.split_once(" @[ ")?;
         callers.rsplit(" @[ ").fold(None, |outer, caller| {
             let Some((name, line)) = file_and_line(caller) else {
@@ -71,7 +54,7 @@ impl<'a> Sources<'a> {
         })
     }
 
-    fn at_point(
+    pub fn at_point(
         &mut self,
         [number, line, _]: Point,
         inlined_at: Option<SourceId>,
@@ -80,6 +63,12 @@ impl<'a> Sources<'a> {
             Some(&file) => self.intern(file, line, inlined_at),
             None => inlined_at,
         }
+    }
+
+    /// Whether a source is another, or lies in a call that is inlined there.
+    pub fn lies_in(&self, inner: Option<SourceId>, outer: Option<SourceId>) -> bool {
+        std::iter::successors(inner, |it| self.sources[it.0 as usize].inlined_at)
+            .any(|it| Some(it) == outer)
     }
 
     fn intern(&mut self, file: u32, line: u32, inlined_at: Option<SourceId>) -> Option<SourceId> {

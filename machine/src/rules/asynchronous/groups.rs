@@ -36,6 +36,7 @@ pub(in crate::rules) fn commit(
         let thread = rules.world.thread_mut(lane);
         thread.groups(kind).commit();
         thread.context.fragments.is_fenced &= kind != GroupKind::Wgmma;
+        rules.emit_thread(lane, Action::Commit(kind));
     }
     finish(rules, lanes, kind)
 }

@@ -268,7 +268,12 @@ fn test(
             [rules.party(id)],
         ));
     }
-    emit(rules, id, address, Action::Test { is_over, open });
+    let action = Action::Test {
+        is_over,
+        open,
+        is_late,
+    };
+    emit(rules, id, address, action);
     Ok(())
 }
 
