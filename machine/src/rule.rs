@@ -127,6 +127,7 @@ rules! {
     CasSeed = "race.cas-seed", Race, "Start a compare-and-swap loop from an atomic load.";
     TileScratch = "race.tile-scratch", Race, "Order the lanes of a warp by `bar.warp.sync`, and not by a shuffle or a vote.";
     SpareLoad = "race.spare-load", Race, "Order a load with other threads' stores, even if its value goes unused.";
+    ScopeRewrite = "race.scope-rewrite", Race, "Release a written buffer at cluster scope before another block's copy overwrites it.";
 }
 
 impl Rule {
@@ -157,6 +158,7 @@ impl Rule {
             Self::SameValue | Self::CasSeed | Self::TileScratch | Self::SpareLoad => {
                 Some(Self::Unordered)
             }
+            Self::ScopeRewrite => Some(Self::NarrowScope),
             Self::SameCopy | Self::LaneRelease => Some(Self::CopyInFlight),
             _ => None,
         }

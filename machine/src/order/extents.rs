@@ -13,6 +13,8 @@ pub(crate) enum Extent {
     Shared(Option<BlockId>),
     /// Before accesses to shared memory by the async proxy.
     AsyncShared(Option<BlockId>),
+    /// The same, if the scopes since the proxy fence were wide enough.
+    AsyncMisscoped(Option<BlockId>),
     AsyncGlobal,
     /// Before a fence that releases to the tensormap proxy.
     TensorMapReleased,

@@ -91,8 +91,14 @@ impl View {
         self.misscoped.join(&other.ordered);
         self.misscoped.join(&other.misscoped);
         self.caused.join(&other.caused);
-        if let Some(lanes) = other.extents.get(Extent::Lanes) {
-            self.extents.add(Extent::Lanes, lanes);
+        for (extent, clock) in other.extents.iter() {
+            match *extent {
+                Extent::Lanes => self.extents.add(Extent::Lanes, clock),
+                Extent::AsyncShared(owner) | Extent::AsyncMisscoped(owner) => {
+                    self.extents.add(Extent::AsyncMisscoped(owner), clock);
+                }
+                _ => {}
+            }
         }
     }
 

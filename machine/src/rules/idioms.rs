@@ -18,6 +18,7 @@ pub(super) fn narrowed(setup: &Setup, rule: Rule, pair: &Pair) -> Rule {
         Rule::Unordered if has_spare_load(setup, pair) => Rule::SpareLoad,
         Rule::CopyInFlight if is_repeat(pair) => Rule::SameCopy,
         Rule::CopyInFlight if is_released_by_another_lane(pair) => Rule::LaneRelease,
+        Rule::NarrowScope if is_fenced_write_then_refill(pair) => Rule::ScopeRewrite,
         _ => rule,
     }
 }
@@ -68,6 +69,15 @@ pub(super) fn standing_of_load(setup: &Setup, context: &Context, load: &Load) ->
         true => Standing::Spare,
         false => Standing::Current,
     }
+}
+
+/// Whether a bulk copy overwrites shared memory, and lacks nothing but a wider scope.
+fn is_fenced_write_then_refill(pair: &Pair) -> bool {
+    let is_fenced =
+        |owner| (pair.origin.view).covers(Extent::AsyncMisscoped(owner), pair.record.stamp);
+    (pair.later.effect, pair.later.proxy) == (Effect::Write, Proxy::Async)
+        && pair.owner.is_some()
+        && (is_fenced(None) || is_fenced(pair.owner))
 }
 
 fn is_released_by_another_lane(pair: &Pair) -> bool {

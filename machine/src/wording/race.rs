@@ -64,7 +64,7 @@ impl Words<'_> {
                 "and a read-modify-write on mapped memory is not atomic between host and device",
                 "let each side write only its own words, or use managed memory",
             ),
-            Rule::NarrowScope | Rule::ScopeReuse => {
+            Rule::NarrowScope | Rule::ScopeReuse | Rule::ScopeRewrite => {
                 let distance =
                     shape.distance(shape.block_of(race.later.0), shape.block_of(race.earlier.0));
                 let scope = scope_name(distance.max(Scope::Cluster));

@@ -331,6 +331,34 @@ fn every_thread_can_load_what_one_updates_if_the_others_drop_the_value() {
 }
 
 #[test]
+fn a_written_buffer_can_be_freed_at_block_scope_only_after_a_proxy_fence_and_for_a_copy() {
+    let program = |before: &[&str], scope, after: &[&str]| {
+        let acquire = format!("mbarrier.try_wait.parity.acquire.{scope}.shared.b64 %p, [c], 0;");
+        let release = format!("mbarrier.arrive.release.{scope}.shared::cluster.b64 _, [%y];");
+        Program::new(1)
+            .cluster(2)
+            .all(&[&init("b", 1), &init("c", 1), CLUSTER_SYNC])
+            .thread(1, before)
+            .thread(1, &[&remote("c", 0), &release])
+            .thread(0, &[&until(&acquire)])
+            .all(after)
+            .all(&[CLUSTER_SYNC])
+    };
+    let refill = "setp.eq.u32 %q, %t, 0; { .reg .b16 %m; mov.b16 %m, 2;
+        @%q cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [s], [g], 16, [b], %m; }
+        @%q bra ISSUED;";
+    let (arm, landed) = (arrive_expecting("b", 16), wait("b", 0));
+    let refill = [refill, &arm, &landed, "ISSUED:"];
+    let store = &*write("s", 7);
+    program(&[store, PROXY_FENCE], "cluster", &refill).is_correct();
+    program(&[store, PROXY_FENCE], "cta", &refill).breaks(&[ScopeRewrite]);
+    program(&[store], "cta", &refill).breaks(&[NarrowScope]);
+    program(&[PROXY_FENCE, store], "cta", &refill).breaks(&[NarrowScope]);
+    let load = [&remote("s", 1), "ld.shared::cluster.u32 %v, [%y];"];
+    program(&[store, PROXY_FENCE], "cta", &load).breaks(&[NarrowScope]);
+}
+
+#[test]
 fn a_shuffle_stands_for_a_barrier_only_in_the_scratch_of_cooperative_groups() {
     let program = |place: &str, between| {
         Program::new(2)
