@@ -20,8 +20,10 @@ use crate::value::Value;
 /// How far behind the newest write an access may be.
 #[derive(Default)]
 pub(crate) struct Lags {
-    /// Rising, and without zero, which is always allowed.
+    /// Rising, and without zero, which is always allowed. A vector's has some bits for each scalar.
     pub allowed: SmallVec<[u8; 4]>,
+    /// Those that only swap it with updates which could as well have run later.
+    pub swaps: SmallVec<[u8; 4]>,
     /// Whether another order of the `fence.sc` so far would allow more.
     pub depends_on_fences: bool,
     /// Whether PTX allows more than the machine's limits do.
@@ -38,6 +40,10 @@ pub(crate) fn recalled<'s>(world: &World, step: &'s Footprint) -> Option<&'s Acc
         }
         _ => None,
     }
+}
+
+fn is_recalled(world: &World, (address, bytes): (u64, u8)) -> bool {
+    (world.memory.recall).includes(&(address..address + u64::from(bytes)))
 }
 
 fn coherence_of(world: &World, (address, bytes): (u64, u8)) -> Option<&Coherence> {
@@ -62,35 +68,76 @@ pub(super) fn follows_as_run(
     move |stamp| follows(stamp) || thread.view.covers(Extent::ScRun, stamp)
 }
 
+/// Each scalar of an access, with its part of the access's lag.
+fn spread(access: &Access, lag: u8) -> impl Iterator<Item = ((u64, u8), u8)> {
+    let bits = u8::BITS / scalars(access).count() as u32;
+    let part = move |index: u32| lag >> (index * bits) & u8::MAX >> (u8::BITS - bits);
+    scalars(access).zip((0..).map(part))
+}
+
 pub(super) fn lags(setup: &Setup, world: &World, access: &Access) -> Lags {
-    let (id, mut lags) = (access.by.start, Lags::default());
-    let all = scalars(access).map(|it| coherence_of(world, it));
-    let Some(all) = all.collect::<Option<SmallVec<[_; 1]>>>() else {
+    let (thread, count) = (world.thread(access.by.start), scalars(access).count());
+    let each = scalars(access).map(|it| lags_of_scalar(setup, world, thread, it));
+    let mut each: SmallVec<[_; 1]> = each.collect();
+    if count == 1 {
+        return each.remove(0);
+    }
+    let is_too_far = |&lag: &u8| u32::from(lag) >> (u8::BITS / count as u32) != 0;
+    let is_allowed = |&lag: &u8| {
+        let mut parts = spread(access, lag).zip(&each);
+        parts.all(|((_, part), own)| part == 0 || own.allowed.contains(&part))
+            && !tears(world, access, lag)
+    };
+    let can_miss = each.iter().any(|it| !it.allowed.is_empty())
+        && scalars(access).all(|it| is_recalled(world, it));
+    Lags {
+        allowed: (1..=u8::MAX)
+            .take_while(|_| can_miss)
+            .filter(is_allowed)
+            .collect(),
+        swaps: SmallVec::new(),
+        depends_on_fences: each.iter().any(|it| it.depends_on_fences),
+        is_cut: (each.iter()).any(|it| it.is_cut || it.allowed.iter().any(is_too_far)),
+    }
+}
+
+/// Whether an access with this lag misses one part of a vector that was written, and not another.
+fn tears(world: &World, access: &Access, lag: u8) -> bool {
+    let (mut missed, mut others) = (Vec::new(), Vec::new());
+    for (scalar, part) in spread(access, lag) {
+        let writes = coherence_of(world, scalar)
+            .into_iter()
+            .flat_map(Coherence::newest_first);
+        let mut writes = writes.map(|it| it.by.map(|it| (it.stamp, it.point)));
+        missed.extend(writes.by_ref().take(part.into()).flatten());
+        others.extend(writes.flatten());
+    }
+    missed.iter().any(|it| others.contains(it))
+}
+
+fn lags_of_scalar(setup: &Setup, world: &World, thread: &Thread, scalar: (u64, u8)) -> Lags {
+    let mut lags = Lags::default();
+    let Some(coherence) = coherence_of(world, scalar) else {
         return lags;
     };
-    let (thread, address) = (world.thread(id), access.start());
-    let reach = |follows: &dyn Fn(Stamp) -> bool| {
-        let each = (all.iter()).map(|it| it.horizon(follows).unwrap_or(it.oldest_lag()));
-        each.min().expect("an access has a scalar")
-    };
-    let as_run = follows_as_run(setup, thread, address);
-    let (first, farthest) = (all[0], reach(&as_run));
-    lags.depends_on_fences = reach(&follows(setup, thread, address)) > farthest;
-    lags.is_cut = first.is_cut && first.horizon(&as_run).is_none();
+    let horizon = coherence.horizon(follows_as_run(setup, thread, scalar.0));
+    let surely = coherence.horizon(follows(setup, thread, scalar.0));
+    let [farthest, unfenced] = [horizon, surely].map(|it| it.unwrap_or(coherence.oldest_lag()));
+    lags.depends_on_fences = unfenced > farthest;
+    lags.is_cut = coherence.is_cut && horizon.is_none();
     for lag in 1..=farthest {
-        // A vector is not torn, so it can miss only writes of all its scalars.
-        let missed = |it: &Coherence| Some(it.get(lag - 1)?.by?.stamp);
-        if all.iter().any(|it| missed(it) != missed(first)) {
-            break;
-        }
-        let [write, next] = [lag, lag - 1].map(|it| first.get(it).expect("it is within reach"));
-        if next.is_worn_out_for(id) {
+        let [write, next] = [lag, lag - 1].map(|it| coherence.get(it).expect("it is within reach"));
+        if next.is_worn_out_for(thread.context.id) {
             lags.is_cut = true;
             break;
         }
-        let can_follow = |it: &&Coherence| overtaking::can_follow(setup, thread, it, lag);
-        if only_reads(setup, &thread.context, write) || all.iter().all(can_follow) {
+        if only_reads(setup, &thread.context, write) {
             lags.allowed.push(lag);
+        } else if overtaking::can_follow(setup, thread, coherence, lag) {
+            match overtaking::only_swaps(setup, thread, coherence, lag) {
+                true => lags.swaps.push(lag),
+                false => lags.allowed.push(lag),
+            }
         }
     }
     lags
@@ -111,7 +158,7 @@ fn only_reads(setup: &Setup, context: &Context, write: &Write) -> bool {
 /// Makes the writes with this lag the newest of an access's scalars.
 pub(crate) fn wind_back(setup: &Setup, world: &mut World, access: &Access, lag: u8) {
     let memory = &mut world.memory;
-    for (address, _) in scalars(access) {
+    for ((address, _), lag) in spread(access, lag).filter(|it| it.1 > 0) {
         let coherence = memory.coherence[&address].clone();
         let write = coherence.get(lag).expect("the lag is allowed");
         memory.write_bytes(&setup.layout, address, &write.value);
@@ -138,14 +185,15 @@ pub(super) fn execute(
         return execute_at(rules, step, 0);
     }
     let (setup, id) = (rules.setup, access.by.start);
-    let memory = &rules.world.memory;
-    let newest = scalars(access).map(|it| (it.0, memory.strong[&it.0].clone()));
-    let newest: SmallVec<[_; 1]> = newest.collect();
-    let (record, first) = (
-        rules.world.thread(id).record(),
-        memory.coherence[&access.start()].clone(),
-    );
-    let observed = observed_writes(setup, rules.world, access, lag);
+    let (world, record) = (&*rules.world, rules.world.thread(id).record());
+    let stale = || spread(access, lag).filter(|it| it.1 > 0);
+    let keep = |((address, _), lag)| {
+        let observed = observed_writes(setup, world, id, address, lag);
+        (address, world.memory.strong[&address].clone(), observed)
+    };
+    let newest: SmallVec<[_; 1]> = stale().map(keep).collect();
+    let ((address, _), first_lag) = stale().next().expect("some scalar is stale");
+    let first = world.memory.coherence[&address].clone();
 
     wind_back(setup, rules.world, access, lag);
     // A `cas` may now succeed where it would have failed.
@@ -161,7 +209,7 @@ pub(super) fn execute(
             access::only_access(&it).class.effect,
         ))
     });
-    for (address, mut location) in newest {
+    for (address, mut location, observed) in newest {
         let memory = &mut rules.world.memory;
         let coherence = memory.coherence[&address].clone();
         let last = coherence.get(0).expect("there is a newest write");
@@ -180,16 +228,12 @@ pub(super) fn execute(
         let told = |lag| {
             let write = first.get(lag).expect("the lag is allowed");
             let value = Value::from_bytes(write.value.iter().copied().take(8));
-            let is_scalar =
-                access.ranges[0].end - access.start() == write.value.len().min(8) as u64;
-            (
-                write.by.map(|it| Party::of(&it, &setup.shape)),
-                value.plain().filter(|_| is_scalar),
-            )
+            let party = write.by.map(|it| Party::of(&it, &setup.shape));
+            (party, value.plain().filter(|_| write.value.len() <= 8))
         };
-        let ((source, value), (missed, missed_value)) = (told(lag), told(lag - 1));
+        let ((source, value), (missed, missed_value)) = (told(first_lag), told(first_lag - 1));
         let stale = Stale {
-            address: access.start(),
+            address,
             effect,
             source,
             value,
@@ -202,13 +246,19 @@ pub(super) fn execute(
 }
 
 /// The writes that an access with this lag observes (PTX 8.9.2).
-fn observed_writes(setup: &Setup, world: &World, access: &Access, lag: u8) -> Vec<Stamp> {
-    let context = world.context(access.by.start);
+fn observed_writes(
+    setup: &Setup,
+    world: &World,
+    id: ThreadId,
+    address: u64,
+    lag: u8,
+) -> Vec<Stamp> {
+    let context = world.context(id);
     let mut goes_on = match setup.effects(context.point.pc).object {
         Object::Atomic(atomic) => !access::is_blind(setup, context, atomic),
         object => matches!(object, Object::Load(_)),
     };
-    let writes = world.memory.coherence[&access.start()].newest_first();
+    let writes = world.memory.coherence[&address].newest_first();
     let chain =
         (writes.skip(lag.into())).take_while(|it| std::mem::replace(&mut goes_on, it.is_update));
     chain.filter_map(|it| Some(it.by?.stamp)).collect()
@@ -219,7 +269,7 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
     let (setup, access) = (rules.setup, access::only_access(step));
     let (id, world) = (access.by.start, &*rules.world);
     let record = world.thread(id).record();
-    let look = |scalar| {
+    let look = |(scalar, lag): ((u64, u8), u8)| {
         let coherence = coherence_of(world, scalar);
         let follows = follows(setup, world.thread(id), scalar.0);
         let is_news = coherence.is_some_and(|it| it.horizon(follows).is_none_or(|it| it > lag));
@@ -227,13 +277,15 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
             scalar,
             coherence.is_none().then(|| value_of(setup, world, scalar)),
             is_news,
+            lag,
         )
     };
-    let before: SmallVec<[_; 1]> = scalars(access).map(look).collect();
+    let recalled = spread(access, lag).filter(|it| is_recalled(world, it.0));
+    let before: SmallVec<[_; 1]> = recalled.map(look).collect();
     let unheeded = overtaking::unheeded(setup, world.context(id));
     let fetches = overtaking::fetches(setup, world.context(id));
     let taken = rules.execute(id, step, Variant::Usual)?;
-    for (scalar, first, is_news) in before {
+    for (scalar, first, is_news, lag) in before {
         let world = &mut *rules.world;
         if !access.class.writes() {
             heed(world, scalar, lag);

@@ -143,12 +143,12 @@ impl Rules<'_> {
         match actor {
             Actor::Thread(id) => {
                 // A schedule may come from another program.
+                let is_possible = |lag| {
+                    let Lags { allowed, swaps, .. } = lags(self.setup, self.world, step);
+                    allowed.contains(&lag) || swaps.contains(&lag)
+                };
                 let lag = match variant {
-                    Variant::Stale(it)
-                        if lags(self.setup, self.world, step).allowed.contains(&it) =>
-                    {
-                        it
-                    }
+                    Variant::Stale(lag) if is_possible(lag) => lag,
                     _ => 0,
                 };
                 let taken = match (recalled(self.world, step), &step.touches[..]) {

@@ -87,11 +87,17 @@ pub(super) fn can_follow(setup: &Setup, thread: &Thread, coherence: &Coherence, 
             && (release >= distance || thread.fenced.reaches(block, &setup.shape))
     };
     let offers_nothing = release.is_none() && thread.fenced.is_relaxed();
-    let (own, mut commutes) = (unheeded_reduction(setup, pc), true);
-    let is_possible = updates.all(|update| {
-        commutes &= own.is_some() && update.unheeded.map(|it| it.reduction) == own;
+    updates.all(|update| {
         let reads_alike = changes_nothing && (offers_nothing || !update.has_readers());
         (update.unheeded.is_some() || reads_alike) && !synchronizes(update)
-    });
-    is_possible && !commutes
+    })
+}
+
+/// Whether that is an update, and only passes others of its kind that could have run after it.
+pub(super) fn only_swaps(setup: &Setup, thread: &Thread, coherence: &Coherence, lag: u8) -> bool {
+    let own = unheeded_reduction(setup, thread.context.point.pc);
+    coherence.newest_first().take(lag.into()).all(|write| {
+        write.unheeded.is_some_and(|it| Some(it.reduction) == own)
+            && write.by.is_some_and(|it| !thread.view.follows(it.stamp))
+    })
 }

@@ -141,6 +141,7 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
         0 => (Recall::Nothing, Rng::with_seed(0)),
         _ => (Recall::Everything, Rng::with_seed(seed)),
     };
+    let is_stubborn = staleness.bool();
     let run = &mut Execution::new(search.setup, recall);
     search.settle(run);
     let mut queue = BinaryHeap::new();
@@ -162,7 +163,8 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
             Some(Reverse((_, actor))) if run.is_poised(actor) => {
                 now += 1;
                 let usual = policy.variant();
-                let variant = draw_stale(search, run, actor, &mut staleness).unwrap_or(usual);
+                let variant =
+                    draw_stale(search, run, actor, &mut staleness, is_stubborn).unwrap_or(usual);
                 search.make(run, Move { actor, variant });
             }
             // It has moved in the meantime, with other lanes.
@@ -176,12 +178,14 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
     search.file(|| Route::Planned(Plan::Sampled { seed, starved }));
 }
 
-/// Has half of the accesses that can miss a write do so. A watchdog is not made to wait longer.
+/// Has half of the accesses that can miss a write do so. If it `is_stubborn`, all miss just the newest,
+/// so that one write stays behind a whole grid. A watchdog is not made to wait longer.
 fn draw_stale(
     search: &mut Search,
     run: &Execution,
     actor: Actor,
     random: &mut Rng,
+    is_stubborn: bool,
 ) -> Option<Variant> {
     let Actor::Thread(id) = actor else {
         return None;
@@ -190,6 +194,9 @@ fn draw_stale(
         return None;
     }
     let variants = stale::variants(search, &run.world, id);
-    let drawn = random.u32(..2 * variants.len().max(1) as u32);
+    let drawn = match is_stubborn {
+        true => 0,
+        false => random.u32(..2 * variants.len().max(1) as u32),
+    };
     variants.get(drawn as usize).copied()
 }

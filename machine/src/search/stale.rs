@@ -42,9 +42,13 @@ pub(super) fn check_step(search: &mut Search, world: &World, step: &Footprint, r
         Touch::Memory(ref access) if access.class.strong.is_some() => {
             let is_contended = matches!(&search.gate, Gate::Contended(it) if it.includes(touch));
             let is_recalled = rules::recalled(world, step).is_some();
+            let words = || (access.start() & !3..access.ranges[0].end).step_by(4);
             if is_contended {
-                let words = (access.start() & !3..access.ranges[0].end).step_by(4);
-                words.for_each(|it| search.learnt.note_user(it, id, is_recalled));
+                words().for_each(|it| search.learnt.note_user(it, id, is_recalled));
+            }
+            // Only with all its words can a vector be kept whole.
+            if is_recalled {
+                search.learnt.misses.overtaken.extend(words());
             }
             if !is_recalled {
                 return check_access(search, world, access, is_contended);
@@ -162,10 +166,16 @@ pub(super) fn variants(search: &mut Search, world: &World, id: ThreadId) -> Smal
     };
     let Lags {
         mut allowed,
+        mut swaps,
         is_cut,
         ..
     } = rules::lags(setup, world, &step);
     search.findings.has_cut_lags |= is_cut;
+    // A sample is unlikely to come upon the order that a swap stands for.
+    if matches!(search.gate, Gate::Synchronizing) {
+        allowed.append(&mut swaps);
+        allowed.sort_unstable();
+    }
     // A sample's worlds are too large to copy.
     if let (Gate::Contended(_), Some(access)) = (&search.gate, rules::recalled(world, &step)) {
         allowed.retain(|&mut lag| {

@@ -233,15 +233,14 @@ fn memory_model(findings: &Findings, ran: &dyn Fn(&dyn Fn(&Op) -> bool) -> bool)
     }
     if findings.has_cut_lags {
         let message = format!(
-            "an access misses at most {} writes, and a thread misses one write at most {} times",
+            "an access misses at most {} writes, or fewer if it is a vector, and a thread misses one write at most {} times",
             limits::LAG,
             limits::MISSES
         );
         all.push(remark(Kind::StaleLimit, message));
     }
     if ran(&reads_vector) {
-        let message =
-            "an atomic or volatile vector is read all at once, which PTX does not promise";
+        let message = "a vector that is stored atomically or as volatile is seen whole or not at all, which PTX does not promise";
         all.push(remark(Kind::WholeVector, message));
     }
     all

@@ -312,3 +312,75 @@ fn loops_that_write_the_same_for_ever_are_searched_whole() {
         assert!(report.exhaustive);
     }
 }
+
+#[test]
+fn each_scalar_of_a_vector_can_be_stale_but_no_vector_is_torn() {
+    let read = |write: &str, traps_on: &str| {
+        Program::new(2)
+            .thread(0, &[write, &store("relaxed", "flag", 1)])
+            .thread(
+                1,
+                &[
+                    &await_flag("relaxed"),
+                    "ld.volatile.global.v2.u32 {%v, %y}, [g];",
+                ],
+            )
+            .thread(
+                1,
+                &[&format!(
+                    "mad.lo.u32 %v, %v, 10, %y; setp.eq.u32 %p, %v, {traps_on}; @%p trap;"
+                )],
+            )
+    };
+    let (first, second) = (store("relaxed", "g", 8), store("relaxed", "g+4", 9));
+    let (both, vector) = (
+        first.clone() + &second,
+        "st.volatile.global.v2.u32 [g], {8, 9};",
+    );
+    for (write, seen) in [
+        (&first[..], "12"),
+        (&second, "12"),
+        (&both, "82"),
+        (&both, "19"),
+        (vector, "12"),
+    ] {
+        read(write, seen).breaks(&[Trap]);
+    }
+    read(vector, "82").is_correct();
+    read(vector, "19").is_correct();
+}
+
+#[test]
+fn a_thread_can_see_its_own_addition_and_miss_an_earlier_one() {
+    let add = "red.global.add.u32 [g], 1;";
+    Program::new(2)
+        .thread(0, &[add, &store("relaxed", "flag", 1)])
+        .thread(
+            1,
+            &[
+                &await_flag("relaxed"),
+                add,
+                &load("relaxed", "g"),
+                &assert_value(3),
+            ],
+        )
+        .breaks(&[Trap]);
+}
+
+#[test]
+fn a_sample_finds_the_narrow_fence_of_a_large_reduction() {
+    let program = |scope| {
+        let ticket = format!("fence.sc.{scope}; atom.global.add.u32 %v, [flag], 1;");
+        let leader = format!("mov.u32 %x, %tid.x; setp.ne.u32 %p, %x, 0; @%p exit; {ticket}");
+        Program::new(64)
+            .blocks(8)
+            .all(&["red.global.add.u32 [g+64], 1;", SYNC, &leader])
+            .all(&[
+                "setp.ne.u32 %p, %v, 7; @%p exit; fence.sc.gpu;",
+                &load("relaxed", "g+64"),
+                &assert_value(512),
+            ])
+    };
+    program("cta").breaks(&[Trap]);
+    program("gpu").breaks(&[]);
+}
