@@ -68,7 +68,7 @@ impl Words<'_> {
                 Account::new(format!("{agent} invalidates {} while it may still be in use", self.name(barrier)))
                     .role(Kind::Invalidate, "invalidates the barrier")
                     .role(Kind::Other, if by_operation { "issues an operation that signals it" } else { "uses it" })
-                    .note("every use of a barrier, waits included, must be over before it is invalidated")
+                    .note("every use of a barrier, waits included, must happen before it is invalidated")
             }
             Reinitialized(it) => alone(format!("initialises {}, which is already an mbarrier", self.name(it))),
             RepeatedInit(it) => Account::new(format!("{agent} initialises {} again, with the same count and before any use", self.name(it)))

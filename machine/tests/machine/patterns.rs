@@ -111,3 +111,32 @@ fn each_byte_of_a_word_must_have_been_observed_by_itself() {
         .thread(2, &[&await_byte(4), &await_byte(0), read_word])
         .breaks(&[Unordered]);
 }
+
+#[test]
+fn an_invalidation_needs_order_and_not_only_an_earlier_use() {
+    let program = |told: &str, heard: &str| {
+        Program::new(2)
+            .with_barrier(1)
+            .thread(1, &["mbarrier.arrive.relaxed.cta.shared.b64 _, [b];", told])
+            .thread(0, &[heard, &invalidate("b")])
+    };
+    let by_flag =
+        |release, acquire| program(&set(release, "flag", 1), &await_value(acquire, "flag", 1));
+    by_flag("relaxed", "relaxed").breaks(&[Uninitialized]);
+    by_flag("release", "acquire").is_correct();
+    program("", &wait("b", 0)).is_correct();
+    let remote_arrival =
+        remote("b", 0) + "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%y];";
+    let in_cluster = |order| {
+        Program::new(1)
+            .cluster(2)
+            .all(&[&init("b", 1), CLUSTER_SYNC])
+            .thread(1, &[&remote_arrival])
+            .all(&[
+                &format!("barrier.cluster.arrive.{order}; barrier.cluster.wait;"),
+                &invalidate("b"),
+            ])
+    };
+    in_cluster("relaxed").breaks(&[Uninitialized]);
+    in_cluster("release").is_correct();
+}

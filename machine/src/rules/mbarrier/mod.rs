@@ -16,7 +16,7 @@ pub(super) use update::{Timing, apply};
 use super::{Access, BarrierOperation, Footprint, Rules, Touch, asynchronous, patterns, race};
 use crate::Rule;
 use crate::observe::{Action, BarrierCounts, BarrierId, Fault, Outcome, Party, Violation};
-use crate::order::{Knowledge, Origin, Stamp};
+use crate::order::{Knowledge, Origin, Record, Stamp};
 use crate::ptx::ir::{Mbarrier, MbarrierAction, MbarrierLayout};
 use crate::setup::{Counter, ThreadId, owner};
 use crate::state::{Awaited, BadToken, Class, Context, Effect, MbarrierState, Thread, World};
@@ -169,10 +169,19 @@ fn init(
 fn invalidate(rules: &mut Rules, id: ThreadId, address: u64) -> Outcome<()> {
     state(rules.world, address).live = false;
     let origin = rules.world.thread(id).origin(&rules.setup.shape);
-    let mut uses = rules.world.mbarriers[&address].uses.iter();
-    // A race has already told of a copy that nobody waited for.
-    let stray =
-        uses.find(|it| !(origin.follows(it.stamp) || it.is_asynchronous() && rules.world.raced));
+    let barrier = &rules.world.mbarriers[&address];
+    let is_over = |it: &Record| match origin.knowledge(it.stamp) {
+        // A race has already told of a copy that nobody waited for.
+        known if it.is_asynchronous() => known >= Knowledge::Caused || rules.world.raced,
+        Knowledge::Concurrent => false,
+        // A wait that has seen a phase end has observed the operations in it, even relaxed ones.
+        Knowledge::Caused => {
+            origin.knowledge_in(owner(address), it.stamp) == Knowledge::Ordered
+                || barrier.closed.follows(it.stamp) && barrier.has_begun_for(&origin)
+        }
+        Knowledge::Misscoped | Knowledge::Ordered => true,
+    };
+    let stray = barrier.uses.iter().find(|it| !is_over(it));
     if let Some(stray) = stray {
         let violation = Violation::InvalidatedInUse {
             barrier: address,
