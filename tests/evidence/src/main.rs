@@ -1,6 +1,7 @@
 //! Produces the figures of the book's page of evidence.
 
 mod agreement;
+mod litmus;
 mod mutation;
 mod page;
 mod results;
@@ -15,6 +16,7 @@ use clap::Parser;
 enum Command {
     Mutate(mutation::Mutate),
     Agree(agreement::Agree),
+    Litmus(litmus::Litmus),
     /// Put the committed results into book/evidence.md
     Page,
     /// The tool starts this executable again to own the GPU.
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
     let holds = match Command::parse() {
         Command::Mutate(command) => command.run(),
         Command::Agree(command) => command.run(),
+        Command::Litmus(command) => command.run(),
         Command::Page => page::update().map(|()| true),
         Command::GpuWorker => return txbarrier_spec::main(),
     };
