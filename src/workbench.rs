@@ -9,10 +9,10 @@ use anyhow::{Result, bail};
 use txbarrier_machine::{Exploration, Launch, Options};
 
 use crate::compile::{Build, Compiled, Compiler, ptx};
-use crate::example::{Arch, Example, Expectation};
+use crate::example::{Arch, Example, Expectation, Values};
 use crate::implementation::Implementation;
 use crate::read::Book;
-use crate::run::gpu::{self, Ending, Job};
+use crate::run::gpu::{self, Census, Ending, Job};
 use crate::run::{Status, machine, static_checks};
 
 /// The first CUDA device.
@@ -40,6 +40,28 @@ impl Gpu {
         };
         match self.0.run(&job)? {
             Ending::Finished(buffers) => Ok(buffers),
+            ending => bail!("the kernel did not finish: {ending:?}"),
+        }
+    }
+
+    /// Launches a kernel many times on zeroed buffers, with the number of the launch as its last
+    /// argument. Its last buffer is a row of outcomes, of `words` each: this counts them.
+    pub fn count(
+        &self,
+        ptx: String,
+        launch: Launch,
+        launches: u32,
+        words: usize,
+    ) -> Result<BTreeMap<Vec<u32>, u64>> {
+        let census = Census {
+            ptx,
+            launch,
+            launches,
+            outcome_bytes: words * size_of::<u32>(),
+        };
+        let values = |(bytes, count): (Vec<u8>, u64)| (Values::from_bytes(&bytes).0, count);
+        match self.0.count(census)? {
+            Ending::Counted(counts) => Ok(counts.into_iter().map(values).collect()),
             ending => bail!("the kernel did not finish: {ending:?}"),
         }
     }

@@ -178,7 +178,9 @@ impl<'a> Session<'a> {
                 Diagnostic::new(format!("{}, {}: {why}", case.name, contender.name)).emit();
                 "could not run".to_owned()
             }
-            Ending::Finished(_) | Ending::Timed { .. } => unreachable!("the trial failed"),
+            Ending::Finished(_) | Ending::Timed { .. } | Ending::Counted(_) => {
+                unreachable!("the trial failed")
+            }
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Error, Result};
 
+use super::litmus;
 use crate::example::{Example, Language};
 
 pub const EXAMPLE_FILE: &str = Language::Rust.example_file();
@@ -63,15 +64,19 @@ pub fn program(example: &Example) -> Result<Program> {
             _ => format!("{name}, "),
         };
     }
+    let (items, body) = match &example.directives.litmus {
+        Some(litmus) => litmus::kernel(litmus),
+        None => (String::new(), format!("main({arguments})")),
+    };
     let mut text = format!(
         r#"{text}
 #[allow(unused_imports)]
 #[macro_use]
 extern crate txbarrier_runtime;
-
+{items}
 #[allow(improper_ctypes_definitions, unnecessary_transmutes)] #[unsafe(export_name = "{KERNEL}")]
 extern "ptx-kernel" fn txbarrier_entry({parameters}) {{
-    let () = unsafe {{ main({arguments}) }};
+    let () = unsafe {{ {body} }};
 }}
 "#,
         text = example.source.text

@@ -6,6 +6,7 @@ mod entry;
 mod errors;
 mod inputs;
 mod libraries;
+mod litmus;
 pub mod ptx;
 mod sealed;
 pub mod toolchain;

@@ -6,7 +6,7 @@ use regex::Regex;
 use txbarrier_machine::{Argument, Rule};
 
 use super::expectation::machine_rule;
-use super::{Arch, ArgumentSpec, Expectation, Language, Shape, Source};
+use super::{Arch, ArgumentSpec, Expectation, Language, Litmus, Scope, Shape, Source};
 use crate::diagnostic::Diagnostic;
 use crate::host_script::HostScript;
 
@@ -21,11 +21,17 @@ const NAMES: &[&str] = &[
     "feature",
     "arg",
     "host",
+    "litmus",
+    "outcomes",
     "ptx-has",
     "ptx-lacks",
 ];
-const ONCE_ONLY: &[&str] = &["launch", "explore", "arch", "maxnreg", "expect", "host"];
-const RUST_ONLY: &[&str] = &["feature", "host"];
+const ONCE_ONLY: &[&str] = &[
+    "launch", "explore", "arch", "maxnreg", "expect", "host", "litmus",
+];
+const RUST_ONLY: &[&str] = &["feature", "host", "litmus"];
+/// A litmus test decides its own launch, and must run to its end.
+const NOT_FOR_LITMUS: &[&str] = &["launch", "explore", "expect", "allow", "arg", "host"];
 
 /// Everything that an example says about itself.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +49,8 @@ pub struct Directives {
     pub checked: bool,
     pub arguments: Vec<ArgumentSpec>,
     pub host: Option<HostScript>,
+    /// With it, `launch` and `arguments` are those of one instance at its widest scope.
+    pub litmus: Option<Litmus>,
     pub ptx_checks: Vec<PtxCheck>,
 }
 
@@ -118,6 +126,9 @@ impl Directives {
                     .map(|fault| fault.label(source.label(line.number))),
             );
         }
+        if faults.is_empty() {
+            faults.extend(directives.complete_litmus(source));
+        }
         for check in &directives.ptx_checks {
             if check
                 .archs
@@ -182,6 +193,12 @@ impl Directives {
             }
             "arg" => self.arguments.push(value.parse().map_err(Diagnostic::new)?),
             "host" => self.host = Some(value.parse().map_err(Diagnostic::new)?),
+            "litmus" => self.litmus = Some(Litmus::parse(value)?),
+            "outcomes" => {
+                let orphan = || Diagnostic::new("`outcomes` must follow a valid `litmus`");
+                let litmus = self.litmus.as_mut().ok_or_else(orphan)?;
+                litmus.allow(value).map_err(Diagnostic::new)?;
+            }
             _ => self.ptx_checks.push(PtxCheck {
                 line: line.number,
                 archs: line.archs.map(archs).transpose()?,
@@ -190,6 +207,38 @@ impl Directives {
             }),
         }
         Ok(())
+    }
+
+    /// Fills in what follows from `litmus`, and gives the directives that contradict it.
+    fn complete_litmus(&mut self, source: &Source) -> Vec<Diagnostic> {
+        let Some(litmus) = &self.litmus else {
+            return Vec::new();
+        };
+        let fault = |name, message: &str| {
+            let line = line_with(&source.text, name)?;
+            Some(Diagnostic::new(message).label(source.label(line)))
+        };
+        let surplus = |name| fault(name, &format!("a litmus test takes no `{name}`"));
+        let mut faults = Vec::from_iter(NOT_FOR_LITMUS.iter().copied().filter_map(surplus));
+        if litmus.allowed.is_empty() {
+            faults.extend(fault("litmus", "this litmus test lists no `outcomes`"));
+        }
+        if line_with(&source.text, "arch").is_none() {
+            self.archs = [Arch::Sm90].into();
+        }
+        if litmus.scopes.contains(&Scope::Cluster) && self.archs.first() < Some(&Arch::Sm90) {
+            let fault = fault("arch", "the scope `Cluster` needs sm_90");
+            faults.extend(fault.map(|it| it.help("list the others, as in `scopes=Block,Device`")));
+        }
+        self.launch_litmus_at(*litmus.scopes.last().expect("it has a scope"));
+        faults
+    }
+
+    pub(super) fn launch_litmus_at(&mut self, scope: Scope) {
+        if let Some(litmus) = &self.litmus {
+            self.launch = litmus.shape(scope, 1);
+            self.arguments = litmus.arguments(scope, 1);
+        }
     }
 
     /// The shape that the machine explores.
@@ -250,7 +299,7 @@ mod tests {
 
     /// Lines that are near enough to directives to reach every parser of a value.
     fn near_directive() -> impl Strategy<Value = String> {
-        let word = "(grid|block|shared)=[0-9,-]{0,12}|sm_[0-9]{2}|(u32|f32|bytes|tensormap):[0-9a-fx:]{0,14}\
+        let word = "(grid|block|shared|threads|values|barrier)=[0-9,-]{0,12}|sm_[0-9]{2}|(u32|f32|bytes|tensormap):[0-9a-fx:]{0,14}\
                     |ok|race|trap|race\\.scope|checked|meet|write|repeat|[0-9]{1,11};?|\\PC{0,4}";
         let words = prop::collection::vec(prop::string::string_regex(word).unwrap(), 0..4);
         let start = "\\PC{0,1}//@(\\[[sm_0-9,]{0,8}\\]?)? ?";

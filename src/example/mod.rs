@@ -2,9 +2,11 @@
 
 mod directives;
 mod expectation;
+mod litmus;
 
 pub use directives::Directives;
 pub use expectation::Expectation;
+pub use litmus::{Litmus, Scope, Values};
 pub use txbarrier_report::example::{Arch, ArgumentSpec, Language, Shape, Source};
 use txbarrier_report::explain::Subject;
 
@@ -33,6 +35,16 @@ impl Example {
     pub fn subject<'a>(&'a self, arch: Arch, ptx: &'a str) -> Subject<'a> {
         let example = &self.source;
         Subject::Example { example, arch, ptx }
+    }
+
+    /// A litmus test as it is launched at each of its scopes. Another example has no such forms.
+    pub fn at_each_scope(&self) -> impl Iterator<Item = (Scope, Self)> {
+        let scopes = self.directives.litmus.iter().flat_map(|it| &it.scopes);
+        scopes.map(|&scope| {
+            let mut example = self.clone();
+            example.directives.launch_litmus_at(scope);
+            (scope, example)
+        })
     }
 
     pub fn language(&self) -> Language {

@@ -48,11 +48,17 @@ fn passed_over(source: &Source) -> impl Iterator<Item = Diagnostic> {
         let words = Vec::from_iter(directive.split_whitespace());
         let is_free_text = name == "rule" || matches!(words[..], ["expect:", "trap", _, ..]);
         let may_be_prose = at.is_empty() && is_free_text;
-        let mended = Source {
-            text: format!("//@ {directive}"),
-            ..source.clone()
+        let parses_after = |earlier: &str| {
+            let text = format!("{earlier}\n//@ {directive}");
+            Example::parse(Source {
+                text,
+                ..source.clone()
+            })
+            .is_ok()
         };
-        (!is_directive && !may_be_prose && Example::parse(mended).is_ok()).then(|| {
+        // A list of outcomes means something only under its test.
+        let parses = || parses_after(if name == "outcomes" { &source.text } else { "" });
+        (!is_directive && !may_be_prose && parses()).then(|| {
             Diagnostic::new("this comment looks like a directive, but is none")
                 .label(source.label(number))
                 .help(format!("write `//@ {directive}` on a line of its own"))

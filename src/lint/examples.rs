@@ -61,6 +61,7 @@ fn check_rust(example: &Example) -> Vec<Diagnostic> {
     } else if directives.expect == Expectation::Ok
         && !scan.checks
         && directives.ptx_checks.is_empty()
+        && directives.litmus.is_none()
     {
         faults.push(fault(1, "this example checks nothing").help("assert what the rule promises"));
     }

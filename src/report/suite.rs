@@ -133,6 +133,7 @@ fn outcome_json(outcome: &Outcome) -> Value {
         "assumptions": outcome.machine.assumptions,
         "gpu": outcome.gpu.status,
         "gpu_targets": outcome.gpu.targets,
+        "gpu_counts": outcome.gpu.counts,
         "gpu_skip": outcome.gpu.reason,
         "faults": outcome.diagnostics().map(diagnostic_json).collect::<Value>(),
     })

@@ -1,10 +1,10 @@
 //! Examples on the abstract machine.
 
 use anyhow::{Context, Result};
-use txbarrier_machine::{Finding, Kind, Launch, Module, Options, Report};
+use txbarrier_machine::{Exploration, Finding, Kind, Launch, Module, Options, Report};
 
 use super::explain::{Subject, add_new, folded};
-use super::{Extent, Run};
+use super::{Extent, Run, Status, litmus};
 use crate::compile::{Compiled, HOST_KERNEL, KERNEL, ptx};
 use crate::diagnostic::Diagnostic;
 use crate::example::{Example, Expectation};
@@ -33,7 +33,32 @@ pub fn explore(example: &Example, ptx: &str, mut options: Options) -> Result<Rep
 
 /// Holds the machine's findings on each target against what the example expects.
 pub fn test(compiled: &Compiled) -> Run {
-    let example = &compiled.example;
+    if compiled.example.directives.litmus.is_none() {
+        return test_as(&compiled.example, compiled, &Options::default());
+    }
+    let mut options = Options::default();
+    options.exploration = Exploration::Exhaustive;
+    options.outcomes = true;
+    let mut all = Run::passed(Vec::new());
+    for (scope, example) in compiled.example.at_each_scope() {
+        let mut run = test_as(&example, compiled, &options);
+        if run.status != Status::Passed {
+            let note = |fault: Diagnostic| fault.note(format!("at the scope `{scope}`"));
+            run.diagnostics = run.diagnostics.into_iter().map(note).collect();
+            return run;
+        }
+        all.targets = run.targets;
+        all.extent = all.extent.into_iter().chain(run.extent).min();
+        add_new(&mut all.assumptions, run.assumptions);
+        for (arch, lines) in run.crate_lines {
+            all.crate_lines.entry(arch).or_default().extend(lines);
+        }
+    }
+    all
+}
+
+/// Launches the compiled code as `example` says.
+fn test_as(example: &Example, compiled: &Compiled, options: &Options) -> Run {
     let mut run = Run::passed(Vec::new());
     let mut last: Option<(&str, Report)> = None;
     for (arch, ptx) in compiled.ptx() {
@@ -41,7 +66,7 @@ pub fn test(compiled: &Compiled) -> Run {
         // A target decides only what is refused, and the older one refuses more.
         let report = match last.take().filter(|it| differs_in_target_alone(it.0, ptx)) {
             Some((_, report)) => Ok(report),
-            None => explore(example, ptx, Options::default()),
+            None => explore(example, ptx, options.clone()),
         };
         let report = match report {
             Ok(report) => &last.insert((ptx, report)).1,
@@ -103,7 +128,10 @@ fn unmet_expectation(example: &Example, subject: &Subject, report: &Report) -> O
         let fault = fault.label(example.directive_label("expect"));
         faults.push(fault.note(subject.coverage(report)));
     }
-    (!faults.is_empty()).then(|| Run::failed(faults))
+    if !faults.is_empty() {
+        return Some(Run::failed(faults));
+    }
+    litmus::unmet_on_machine(example, example.directives.litmus.as_ref()?, report)
 }
 
 pub fn is_expected(expect: &Expectation, finding: &Finding) -> bool {

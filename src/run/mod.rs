@@ -2,6 +2,7 @@
 
 pub mod bundle;
 pub mod gpu;
+mod litmus;
 pub mod machine;
 mod outcome;
 pub mod record;
@@ -10,7 +11,7 @@ pub mod static_checks;
 
 use anyhow::Result;
 
-pub use outcome::{Outcome, Run, Status};
+pub use outcome::{Counts, Outcome, Run, Status};
 pub use selection::Selection;
 pub use txbarrier_report::{Extent, explain};
 

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{Extent, record};
 use crate::compile::Compiled;
 use crate::diagnostic::{Diagnostic, Location};
-use crate::example::{Arch, Example};
+use crate::example::{Arch, Example, Scope, Values};
+
+/// How often a litmus test had each outcome, at each scope.
+pub type Counts = BTreeMap<Scope, BTreeMap<Values, u64>>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +39,8 @@ pub struct Run {
     pub unsafe_for_gpu: bool,
     /// On the machine: the lines of the crate that were executed, for each target.
     pub crate_lines: BTreeMap<Arch, BTreeSet<Location>>,
+    /// On a GPU: what a litmus test gave, on all targets together.
+    pub counts: Counts,
 }
 
 impl Run {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::gpu::Card;
-use super::{Outcome, Status};
+use super::{Counts, Outcome, Status};
 use crate::compile::{Compiled, ptx};
 use crate::example::Arch;
 use crate::files;
@@ -35,6 +35,8 @@ pub struct Entry {
     pub rules: Vec<String>,
     pub targets: Vec<Arch>,
     pub outcome: Status,
+    #[serde(default, skip_serializing_if = "Counts::is_empty")]
+    pub counts: Counts,
 }
 
 /// Names an example's code and directives. It ignores where the example stands, and the
@@ -57,7 +59,15 @@ pub fn digest(compiled: &Compiled) -> String {
         .iter()
         .map(|argument| argument.text.clone());
     let code = compiled.ptx().map(|(_, text)| ptx::canonical(text));
-    files::digest([how].into_iter().chain(arguments).chain(code))
+    let allowed = directives.litmus.iter().flat_map(|it| &it.allowed);
+    let allowed = allowed.cloned().map(String::from);
+    files::digest(
+        [how]
+            .into_iter()
+            .chain(arguments)
+            .chain(allowed)
+            .chain(code),
+    )
 }
 
 /// Two examples can have the same code, and one example can run twice. A failure of either stays.
@@ -91,6 +101,7 @@ impl Record {
                 rules: outcome.example.directives.rules.clone(),
                 targets: outcome.gpu.targets.clone(),
                 outcome: outcome.gpu.status,
+                counts: outcome.gpu.counts.clone(),
             };
             add(&mut examples, outcome.digest.clone(), entry);
         }

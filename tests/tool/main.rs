@@ -15,6 +15,7 @@ mod input;
 mod kernels;
 mod launch_file;
 mod lint;
+mod litmus;
 #[cfg(unix)]
 mod output;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -303,6 +303,12 @@ impl Memory<'_> {
         })
     }
 
+    /// Zeroes it before any later launch.
+    pub fn clear(&self) -> Result<()> {
+        // SAFETY: the allocation has this length.
+        checked(unsafe { result::memset_d8_sync(self.address, 0, self.len) })
+    }
+
     pub fn read(&self) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.len];
         // SAFETY: the allocation has this length.

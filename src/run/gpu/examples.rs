@@ -1,11 +1,20 @@
 //! Examples on a GPU.
 
-use super::{Ending, Gpu, Job};
+use anyhow::Result;
+
+use super::{Census, Ending, Gpu, Job};
 use crate::compile::{Compiled, KERNEL};
 use crate::diagnostic::Diagnostic;
-use crate::example::{Example, Expectation};
-use crate::run::Run;
+use crate::example::{Example, Expectation, Litmus, Values};
 use crate::run::explain::Subject;
+use crate::run::{Counts, Run, litmus};
+
+/// How often a litmus test runs at each scope.
+const LITMUS_RUNS: u32 = 1 << 22;
+/// The instances in one launch, which keep every multiprocessor busy.
+const INSTANCES: u32 = 1 << 16;
+/// The same for a cooperative launch, which must fit a small card at once.
+const RESIDENT_INSTANCES: u32 = 1 << 12;
 
 impl Job {
     pub fn for_example(example: &Example, ptx: &str) -> Self {
@@ -43,10 +52,12 @@ pub fn test(gpu: &Gpu, compiled: &Compiled) -> Run {
         }
         run.targets.push(arch);
         let subject = example.subject(arch, ptx);
-        let fault = match gpu.run(&Job::for_example(example, ptx)) {
-            Ok(ending) => unmet_expectation(gpu, example, &subject, &ending),
-            Err(error) => Some(Diagnostic::new(format!("{error:#}"))),
+        let fault = match &example.directives.litmus {
+            Some(litmus) => count(gpu, example, litmus, &subject, ptx, &mut run.counts),
+            None => (gpu.run(&Job::for_example(example, ptx)))
+                .map(|ending| unmet_expectation(gpu, example, &subject, &ending)),
         };
+        let fault = fault.unwrap_or_else(|error| Some(Diagnostic::new(format!("{error:#}"))));
         if let Some(mut fault) = fault {
             if fault.labels.is_empty() {
                 fault = fault.label(example.source.label(1));
@@ -54,6 +65,7 @@ pub fn test(gpu: &Gpu, compiled: &Compiled) -> Run {
             let fault = fault.note(format!("on {}, compiled for {arch}", card.name));
             return Run {
                 targets: run.targets,
+                counts: run.counts,
                 ..Run::failed(vec![fault])
             };
         }
@@ -63,6 +75,47 @@ pub fn test(gpu: &Gpu, compiled: &Compiled) -> Run {
     } else {
         run
     }
+}
+
+/// Adds a litmus test's outcomes to `counts`, up to the first scope that has a fault.
+fn count(
+    gpu: &Gpu,
+    example: &Example,
+    litmus: &Litmus,
+    subject: &Subject,
+    ptx: &str,
+    counts: &mut Counts,
+) -> Result<Option<Diagnostic>> {
+    for &scope in &litmus.scopes {
+        let instances = match litmus.is_cooperative(scope) {
+            true => RESIDENT_INSTANCES,
+            false => INSTANCES,
+        };
+        let arguments = litmus.arguments(scope, instances).into_iter();
+        let arguments = arguments.map(|it| it.value).collect();
+        let census = Census {
+            ptx: ptx.to_owned(),
+            launch: litmus
+                .shape(scope, instances)
+                .launch(Some(KERNEL), arguments),
+            launches: LITMUS_RUNS / instances,
+            outcome_bytes: litmus.outcome_bytes(),
+        };
+        let fault = match gpu.count(census)? {
+            Ending::Counted(outcomes) => {
+                let counts = counts.entry(scope).or_default();
+                for (bytes, count) in outcomes {
+                    *counts.entry(Values::from_bytes(&bytes)).or_default() += count;
+                }
+                litmus::forbidden_on_gpu(example, litmus, counts)
+            }
+            ending => failure(gpu, subject, &ending),
+        };
+        if let Some(fault) = fault {
+            return Ok(Some(fault.note(format!("at the scope `{scope}`"))));
+        }
+    }
+    Ok(None)
 }
 
 fn unmet_expectation(
@@ -90,7 +143,7 @@ fn unmet_expectation(
 /// What went wrong, unless the kernel ran to its end.
 pub fn failure(gpu: &Gpu, subject: &Subject, ending: &Ending) -> Option<Diagnostic> {
     Some(match ending {
-        Ending::Finished(_) | Ending::Timed { .. } => return None,
+        Ending::Finished(_) | Ending::Timed { .. } | Ending::Counted(_) => return None,
         Ending::AssertionFailed(assertion) => subject.assertion(assertion),
         Ending::Trapped => Diagnostic::new("the kernel trapped"),
         Ending::Faulted(error) => Diagnostic::new(format!("the kernel faulted: {error}")),

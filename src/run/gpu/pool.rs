@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Answer, Card, Ending, Greeting, Job, Loaded, Request, Trial};
+use super::protocol::{Answer, Card, Census, Ending, Greeting, Job, Loaded, Request, Trial};
 use crate::console::errln;
 
 /// Workers overlap the driver's compilation. It makes contexts one at a time, so more are slower.
@@ -68,6 +68,11 @@ impl Gpu {
     /// The times mean something only if no other thread is using the GPU.
     pub fn time(&self, trial: Trial) -> Result<Ending> {
         self.ask(&Request::Time(trial))
+    }
+
+    /// The deadline is for all the launches together.
+    pub fn count(&self, census: Census) -> Result<Ending> {
+        self.ask(&Request::Count(census))
     }
 
     fn ask(&self, request: &Request) -> Result<Ending> {

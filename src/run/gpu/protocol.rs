@@ -25,6 +25,18 @@ pub struct Loaded;
 pub enum Request {
     Run(Job),
     Time(Trial),
+    Count(Census),
+}
+
+/// Many launches of one kernel, each on zeroed buffers. The last argument becomes the number of the
+/// launch, and the last buffer is a row of outcomes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Census {
+    pub ptx: String,
+    pub launch: Launch,
+    pub launches: u32,
+    /// The size of one outcome, which is not zero.
+    pub outcome_bytes: usize,
 }
 
 /// Steps to run back to back on the same buffers, and to time.
@@ -82,6 +94,8 @@ pub enum Ending {
         /// Empty unless the trial asked for it.
         first_buffer: Vec<u8>,
     },
+    /// A census ran to its end, and found each of these outcomes so often.
+    Counted(Vec<(Vec<u8>, u64)>),
     AssertionFailed(Assertion),
     /// The kernel ended, but a check of the host script failed, with these words.
     HostCheckFailed(String),

@@ -8,6 +8,7 @@ use anyhow::{Context, Error, Result, bail};
 use serde::Serialize;
 use txbarrier_machine::{Argument, Residence};
 
+use super::census;
 use super::driver::{Device, Memory, Module};
 use super::failure_report::FailureReport;
 use super::protocol::{Answer, Ending, Greeting, Job, Loaded, Request};
@@ -40,11 +41,13 @@ pub fn serve() -> Result<()> {
                 loaded(device.load(&job.ptx)).and_then(|module| run(&device, &module, job))
             }
             Request::Time(trial) => loaded(timer.load(trial)).and_then(|()| timer.time(trial)),
+            Request::Count(census) => loaded(device.load(&census.ptx))
+                .and_then(|module| census::take(&device, &module, census)),
         };
         let ending = ending.unwrap_or_else(|error| Ending::Refused(format!("{error:#}")));
         let has_host_thread = matches!(request, Request::Run(Job { host: Some(_), .. }));
         let is_reusable = match ending {
-            Ending::Finished(_) | Ending::Timed { .. } => true,
+            Ending::Finished(_) | Ending::Timed { .. } | Ending::Counted(_) => true,
             Ending::AssertionFailed(_) => !has_host_thread && device.synchronize().is_ok(),
             _ => false,
         };

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Page;
 use super::draft::Inserts;
+use super::{Page, counts};
 use crate::compile::ptx;
 use crate::example::{Arch, Expectation, Language};
 use crate::site::html::{Text, joined};
@@ -43,6 +43,7 @@ fn figure(page: &Page, exhibit: &Exhibit, inserts: &mut Inserts) -> String {
         ),
         finding(exhibit),
         joined(faults, ""),
+        inserts.add(counts::html(examined)),
         inserts.add_for_screen(folds),
         inserts.add(states),
     ];

@@ -1,6 +1,7 @@
 //! Rewrites a chapter's Markdown: its markers, listings and examples become HTML.
 
 mod amendment;
+mod counts;
 mod draft;
 mod example;
 mod listing;
