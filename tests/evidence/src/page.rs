@@ -1,17 +1,20 @@
 //! The tables of book/evidence.md, made from the committed results. Each stands between
 //! `<!-- NAME -->` and `<!-- end -->`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::agreement::{Agreement, Tally};
+use crate::litmus::{self, OnGpu, OnMachine};
 use crate::mutation::{self, Kind, Verdict, Verdicts};
 use crate::{in_checkout, results};
 
 const PAGE: &str = "book/evidence.md";
 const AGREEMENT: &str = "tests/evidence/results/agreement.json";
+const LITMUS: &str = "tests/evidence/results/litmus.json";
+const LITMUS_ON_GPU: &str = "tests/evidence/results/litmus-gpu.json";
 const STRESS_RECORD: &str = "tests/stress/hardware.json";
 const STRESS_CHAPTERS: [&str; 2] = ["tests/stress/book/gpu.md", "tests/stress/book/host.md"];
 
@@ -25,6 +28,8 @@ fn with_current_tables() -> Result<String> {
         ("mutants", mutants()?),
         ("equivalent", equivalent()?),
         ("agreement", agreement()?),
+        ("litmus", litmus()?),
+        ("litmus on a GPU", litmus_on_gpu()?),
         ("stress", stress()?),
     ];
     for (name, table) in tables {
@@ -109,6 +114,38 @@ fn agreement() -> Result<String> {
     ))
 }
 
+fn litmus() -> Result<String> {
+    let counts: OnMachine = results::read(&in_checkout(LITMUS))?;
+    let tallies = [&counts.race_free, &counts.racy];
+    let row = |title: &str, count: &dyn Fn(&litmus::Tally) -> usize| {
+        let [race_free, racy] = tallies.map(count);
+        format!("| {title} | {race_free} | {racy} |\n")
+    };
+    let mut table =
+        "| The machine | Race-free programs | Racy programs |\n|---|--:|--:|\n".to_owned();
+    table += &row("agrees exactly", &|it| it.agree);
+    for limit in BTreeSet::from_iter(tallies.iter().flat_map(|it| it.excepted.keys())) {
+        table += &row(limit, &|it| it.excepted.get(limit).copied().unwrap_or(0));
+    }
+    table += &row("differs in any other way", &|it| it.disagree);
+    table += &row("**All**", &|it| {
+        it.agree + it.excepted.values().sum::<usize>() + it.disagree
+    });
+    Ok(format!(
+        "{table}\nOf the race-free programs, {} may have an outcome that no interleaving gives.\n",
+        counts.weak
+    ))
+}
+
+fn litmus_on_gpu() -> Result<String> {
+    let it: OnGpu = results::read(&in_checkout(LITMUS_ON_GPU))?;
+    Ok(format!(
+        "| Programs | Runs of each | Gave an outcome that no interleaving gives | Gave a forbidden one |\n\
+         |--:|--:|--:|--:|\n| {} | {} | {} | {} |\n\nThey ran on an {}, driver {}.\n",
+        it.programs, it.runs_of_each, it.weak, it.disagreements, it.card, it.driver
+    ))
+}
+
 /// As much of a hardware record as the page shows.
 #[derive(Deserialize)]
 struct Record {
@@ -156,8 +193,6 @@ fn stress() -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
     use super::*;
 
     #[test]

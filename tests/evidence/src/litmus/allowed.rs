@@ -1,18 +1,19 @@
 //! All that the axioms allow a program to do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::axioms::Graph;
-use super::candidates;
-use super::program::{MBARRIER, Outcome, Program};
+use super::axioms::{Execution, Graph};
+use super::program::{Location, MBARRIER, Outcome, Program};
+use super::{candidates, interleave};
 
 /// What the plainest execution that does something must contain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Needs {
-    NoCycle,
-    /// A cycle in program order, reads-from and Fence-SC order together.
-    FenceCycle,
-    /// A cycle in program order and reads-from.
+    /// No more than that the threads take turns.
+    Nothing,
+    /// A read of an older write, or writes that take effect out of turn.
+    WeakOrder,
+    /// A cycle in program order, reads-from and Fence-SC order.
     LoadBuffering,
 }
 
@@ -20,6 +21,8 @@ pub enum Needs {
 pub struct Allowed {
     pub outcomes: BTreeMap<Outcome, Needs>,
     pub race: Option<Needs>,
+    /// Whether some execution would have a race if Fence-SC order did not synchronize.
+    pub relies_on_fence_sc: bool,
 }
 
 impl Allowed {
@@ -29,42 +32,60 @@ impl Allowed {
             let graph = Graph::new(program, events);
             let with_result = events.iter().filter(|it| it.instruction.result.is_some());
             let registers: Outcome = with_result.map(|it| it.result).collect();
+            let mut is_possible = false;
             for execution in graph.executions() {
-                // No axiom speaks of the coherence orders of two locations at once.
-                let mut outcomes = vec![registers.clone()];
-                for &location in &locations {
-                    let values = execution.final_values(location);
-                    let shown = usize::from(location != MBARRIER);
-                    let extend = |start: &Outcome| -> Vec<Outcome> {
-                        let ends = values.chunks(1);
-                        ends.map(|end| [start, &end[..shown]].concat()).collect()
-                    };
-                    outcomes = outcomes.iter().flat_map(extend).collect();
-                    if outcomes.is_empty() {
-                        break;
+                let needs = if execution.has_load_buffering() {
+                    Needs::LoadBuffering
+                } else {
+                    Needs::WeakOrder
+                };
+                for words in final_words(&execution, &locations) {
+                    is_possible = true;
+                    allowed.add([&registers[..], &words].concat(), needs);
+                    if execution.has_race() {
+                        allowed.race = allowed.race.into_iter().chain([needs]).min();
                     }
                 }
-                if outcomes.is_empty() {
-                    continue;
+            }
+            if is_possible {
+                allowed.relies_on_fence_sc |= graph.races_without_fence_sc();
+                for words in interleave::final_words(events, &graph.issue_order()) {
+                    let outcome = [&registers[..], &words].concat();
+                    let needs = allowed.outcomes.get_mut(&outcome);
+                    *needs.expect("the axioms allow every interleaving") = Needs::Nothing;
                 }
-                let needs = match (graph.has_load_buffering(), execution.has_fence_cycle()) {
-                    (true, _) => Needs::LoadBuffering,
-                    (false, true) => Needs::FenceCycle,
-                    (false, false) => Needs::NoCycle,
-                };
-                allowed.add(outcomes, needs, execution.has_race());
             }
         });
         allowed
     }
 
-    fn add(&mut self, outcomes: Vec<Outcome>, needs: Needs, has_race: bool) {
-        for outcome in outcomes {
-            let least = self.outcomes.entry(outcome).or_insert(needs);
-            *least = needs.min(*least);
+    fn add(&mut self, outcome: Outcome, needs: Needs) {
+        let least = self.outcomes.entry(outcome).or_insert(needs);
+        *least = needs.min(*least);
+    }
+
+    /// Whether the outcome is allowed, though no interleaving gives it.
+    pub fn is_weak(&self, outcome: &Outcome) -> bool {
+        self.outcomes.get(outcome) > Some(&Needs::Nothing)
+    }
+}
+
+/// No axiom speaks of the coherence orders of two locations at once, so every combination is allowed.
+fn final_words(execution: &Execution, locations: &BTreeSet<Location>) -> Vec<Vec<u32>> {
+    let mut all = vec![Vec::new()];
+    for &location in locations {
+        let values = execution.final_values(location);
+        if values.is_empty() {
+            return Vec::new();
         }
-        if has_race {
-            self.race = Some(self.race.map_or(needs, |least| needs.min(least)));
+        if location != MBARRIER {
+            let pairs = all
+                .iter()
+                .flat_map(|start| values.iter().map(move |&end| (start, end)));
+            all = pairs
+                .map(|(start, end)| [&start[..], &[end]].concat())
+                .collect();
         }
     }
+    all
 }

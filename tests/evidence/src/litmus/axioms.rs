@@ -136,11 +136,8 @@ impl<'a> Graph<'a> {
         let pairs = relate(self.events, |a, b| is_sc(a) && is_sc(b)) & self.morally_strong;
         let orders = (pairs & self.program_order).orders_relating(&pairs);
         orders.into_iter().filter_map(move |fence_sc| {
-            // 8.9.4 and 8.9.5. Keeping only pairs that overlap preserves the proxy.
-            let synchronizes = fence_sc | self.barriers | self.patterns;
-            let base = (self.program_order | synchronizes).closure();
-            let causality = (base & self.overlap) | self.observation.then(base & self.overlap);
-
+            let base = self.base_causality(fence_sc);
+            let causality = self.causality(base);
             // Fence-SC (8.10.2).
             let fences_agree = (base & pairs).without(fence_sc).is_empty();
             // Causality, item 1 (8.10.6).
@@ -153,13 +150,31 @@ impl<'a> Graph<'a> {
         })
     }
 
-    /// What any interleaving of the threads would have to respect.
-    fn issue_order(&self) -> Relation {
-        self.program_order | self.barriers | self.reads_from
+    /// 8.9.4 and 8.9.5.
+    fn base_causality(&self, fence_sc: Relation) -> Relation {
+        (self.program_order | fence_sc | self.barriers | self.patterns).closure()
     }
 
-    pub fn has_load_buffering(&self) -> bool {
-        !self.issue_order().is_acyclic()
+    /// 8.9.5. Keeping only pairs that overlap preserves the proxy.
+    fn causality(&self, base: Relation) -> Relation {
+        (base & self.overlap) | self.observation.then(base & self.overlap)
+    }
+
+    /// 8.7.1.
+    fn has_race(&self, causality: Relation) -> bool {
+        let conflict = self.overlap & relate(self.events, |a, b| a.writes() || b.writes());
+        let ordered = causality | causality.inverse();
+        !conflict.without(ordered | self.morally_strong).is_empty()
+    }
+
+    pub fn races_without_fence_sc(&self) -> bool {
+        let unordered = relate(self.events, |_, _| false);
+        self.has_race(self.causality(self.base_causality(unordered)))
+    }
+
+    /// What any interleaving of the threads would have to respect.
+    pub fn issue_order(&self) -> Relation {
+        self.program_order | self.barriers | self.reads_from
     }
 }
 
@@ -199,16 +214,12 @@ impl Execution<'_> {
         is_atomic && per_location.is_acyclic() && misses_no_cause
     }
 
-    /// 8.7.1.
     pub fn has_race(&self) -> bool {
-        let graph = self.graph;
-        let conflict = graph.overlap & relate(graph.events, |a, b| a.writes() || b.writes());
-        let ordered = self.causality | self.causality.inverse();
-        !conflict.without(ordered | graph.morally_strong).is_empty()
+        self.graph.has_race(self.causality)
     }
 
-    /// Whether no interleaving runs the fences in their Fence-SC order.
-    pub fn has_fence_cycle(&self) -> bool {
+    /// Whether no order of the events has each write before its reads, and the fences in turn.
+    pub fn has_load_buffering(&self) -> bool {
         !(self.graph.issue_order() | self.fence_sc).is_acyclic()
     }
 }

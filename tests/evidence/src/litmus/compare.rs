@@ -37,8 +37,11 @@ impl Reached {
             report.exhaustive || race.is_some(),
             "it left out some schedules"
         );
-        let buffers = report.outcomes.iter().flatten();
-        let outcomes = buffers.flat_map(|it| kernel.outcomes(it)).collect();
+        let outcomes = report
+            .outcomes
+            .iter()
+            .map(|it| kernel.outcome(it))
+            .collect();
         Ok(Self { outcomes, race })
     }
 }
@@ -51,40 +54,40 @@ pub enum Fault {
     Forbidden,
     MissedRace(Needs),
     MissedOutcome(Needs),
+    /// A false race, between accesses that only Fence-SC order keeps apart.
+    FenceScRace,
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (what, needs) = match *self {
-            Self::NoVerdict => ("gives no verdict, or another finding", Needs::NoCycle),
-            Self::FalseRace => ("finds a race where there is none", Needs::NoCycle),
-            Self::Forbidden => ("reaches a forbidden outcome", Needs::NoCycle),
-            Self::MissedRace(needs) => ("misses a race", needs),
-            Self::MissedOutcome(needs) => ("misses an outcome", needs),
+        let (what, clause) = match *self {
+            Self::NoVerdict => ("gives no verdict, or another finding", ""),
+            Self::FalseRace => ("finds a race where there is none", ""),
+            Self::Forbidden => ("reaches a forbidden outcome", ""),
+            Self::MissedRace(needs) => ("misses a race", needs.clause()),
+            Self::MissedOutcome(needs) => ("misses an outcome", needs.clause()),
+            Self::FenceScRace => ("finds a race that only Fence-SC order prevents", ""),
         };
-        write!(f, "the machine {what}{}", needs.clause())
+        write!(f, "{what}{clause}")
     }
 }
 
 impl Needs {
     pub fn clause(self) -> &'static str {
         match self {
-            Self::NoCycle => "",
-            Self::FenceCycle => " that needs a cycle through Fence-SC order",
+            Self::Nothing | Self::WeakOrder => "",
             Self::LoadBuffering => " that needs load buffering",
         }
     }
 }
 
 impl Fault {
-    /// Load buffering is the one exception: the machine reads only what has been written.
+    /// Whether the book names it among the machine's limits (`model.limits`).
     pub fn is_excepted(self) -> bool {
-        use Needs::LoadBuffering;
-        [
-            Self::MissedRace(LoadBuffering),
-            Self::MissedOutcome(LoadBuffering),
-        ]
-        .contains(&self)
+        match self {
+            Self::MissedRace(needs) | Self::MissedOutcome(needs) => needs == Needs::LoadBuffering,
+            _ => self == Self::FenceScRace,
+        }
     }
 }
 
@@ -96,6 +99,9 @@ pub fn disagreement(program: &Program, allowed: &Allowed) -> Option<(Fault, Stri
     };
     match (allowed.race, reached.race) {
         (Some(_), Some(_)) => return None,
+        (None, Some(race)) if allowed.relies_on_fence_sc => {
+            return Some((Fault::FenceScRace, race));
+        }
         (None, Some(race)) => return Some((Fault::FalseRace, race)),
         (Some(needs), None) => return Some((Fault::MissedRace(needs), String::new())),
         (None, None) => {}

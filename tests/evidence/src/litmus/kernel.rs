@@ -6,23 +6,30 @@ use txbarrier_machine::{Argument, Dim3, Launch, Residence};
 
 use super::program::{Instruction, Operation, Outcome, Program, SKIPPED, Thread};
 
-/// The odd factors that scatter each word's instances, so that the words of one instance lie far apart.
-const SCATTER: [u32; 4] = [1, 40_503, 25_033, 7_919];
+/// Each word has a sector of the GPU's caches to itself.
+const CELL_BYTES: u32 = 32;
+/// Its powers scatter the instances of each word, so that the words of one instance lie far apart.
+const SCATTER: u32 = 40_503;
 
+/// Its arguments are the cells, the outcomes, and the number of the launch.
 pub struct Kernel<'a> {
-    pub program: &'a Program,
+    program: &'a Program,
     /// The neighbouring threads that play the same part, each in an instance of its own.
-    pub lanes: u32,
+    lanes: u32,
     /// A power of two, and a multiple of `lanes`.
-    pub instances: u32,
+    instances: u32,
 }
 
 impl<'a> Kernel<'a> {
     pub fn single(program: &'a Program) -> Self {
+        Self::many(program, 1)
+    }
+
+    pub fn many(program: &'a Program, instances: u32) -> Self {
         Self {
             program,
-            lanes: 1,
-            instances: 1,
+            lanes: instances.min(128),
+            instances,
         }
     }
 
@@ -38,18 +45,15 @@ impl<'a> Kernel<'a> {
         earlier.iter().filter(|it| it.block == own[0].block).count() as u32
     }
 
-    /// The buffer has a row for each value of an outcome, with a word for each instance.
-    fn row_bytes(&self) -> u32 {
-        4 * self.instances
-    }
-
-    fn factor(&self, row: usize) -> u32 {
-        let word = row.checked_sub(self.program.registers().len());
-        word.map_or(1, |word| SCATTER[word % SCATTER.len()])
-    }
-
-    fn rows(&self) -> usize {
+    /// How many an outcome has.
+    pub fn values(&self) -> usize {
         self.program.registers().len() + self.program.words().len()
+    }
+
+    /// The words, and then a count of the threads that have finished.
+    fn cells(&self) -> Vec<String> {
+        let words = self.program.words().into_iter().map(String::from);
+        words.chain(["finished".to_owned()]).collect()
     }
 
     pub fn launch(&self) -> Launch {
@@ -60,24 +64,26 @@ impl<'a> Kernel<'a> {
         launch.grid = Dim3::linear(self.blocks() * self.instances / self.lanes);
         launch.block = Dim3::linear(seats.max().unwrap_or(1) * self.lanes);
         launch.cluster = (cluster > 1).then_some(Dim3::linear(cluster));
-        launch.arguments = vec![Argument::Buffer {
-            len: self.rows() as u64 * u64::from(self.row_bytes()),
+        let buffer = |bytes: usize| Argument::Buffer {
+            len: bytes as u64 * u64::from(self.instances),
             contents: Vec::new(),
             residence: Residence::Device,
-        }];
+        };
+        launch.arguments = vec![
+            buffer(self.cells().len() * CELL_BYTES as usize),
+            buffer(self.values() * size_of::<u32>()),
+            Argument::Value(vec![0; size_of::<u32>()]),
+        ];
         launch
     }
 
-    /// Each instance's, from the final buffer.
-    pub fn outcomes(&self, buffer: &[u8]) -> impl Iterator<Item = Outcome> {
-        let (words, _) = buffer.as_chunks();
-        let factors: Vec<_> = (0..self.rows()).map(|row| self.factor(row)).collect();
-        (0..self.instances).map(move |instance| {
-            let rows = words.chunks(self.instances as usize).zip(&factors);
-            let column = |factor: u32| (instance.wrapping_mul(factor) % self.instances) as usize;
-            let values = rows.map(|(row, &factor)| u32::from_le_bytes(row[column(factor)]));
-            values.collect()
-        })
+    /// That of a single instance, from the final buffers.
+    pub fn outcome(&self, buffers: &[Vec<u8>]) -> Outcome {
+        let [cells, outcomes] = [0, 1].map(|it| buffers[it].as_chunks().0.iter());
+        let registers = outcomes.take(self.program.registers().len());
+        let words = cells.step_by(CELL_BYTES as usize / size_of::<u32>());
+        let values = registers.chain(words).take(self.values());
+        values.copied().map(u32::from_le_bytes).collect()
     }
 
     pub fn ptx(&self) -> String {
@@ -87,26 +93,29 @@ impl<'a> Kernel<'a> {
     }
 
     fn write(&self, ptx: &mut String) -> std::fmt::Result {
-        let (lanes, blocks) = (self.lanes, self.blocks());
+        let (lanes, blocks, instances) = (self.lanes, self.blocks(), self.instances);
+        let outcome_bytes = self.values() * size_of::<u32>();
         writeln!(
             ptx,
             ".version 8.7\n.target sm_90\n.address_size 64\n\
-             .visible .entry main(.param .u64 buffer)\n{{\n\
+             .visible .entry main(.param .u64 cells, .param .u64 outcomes, .param .u32 launch)\n{{\n\
              .reg .pred %p, %done;\n\
-             .reg .b32 %r<32>, %t, %block, %seat, %lane, %instance, %m, %owner_m;\n\
-             .reg .b64 %buffer, %results;\n\
-             ld.param.u64 %buffer, [buffer]; cvta.to.global.u64 %buffer, %buffer;\n\
+             .reg .b32 %r<32>, %t, %block, %seat, %lane, %instance, %odd, %m, %owner_m;\n\
+             .reg .b64 %cells, %results;\n\
+             ld.param.u64 %cells, [cells]; cvta.to.global.u64 %cells, %cells;\n\
+             ld.param.u64 %results, [outcomes]; cvta.to.global.u64 %results, %results;\n\
+             ld.param.u32 %odd, [launch]; mad.lo.u32 %odd, %odd, 2, 1;\n\
              mov.u32 %t, %tid.x; div.u32 %seat, %t, {lanes}; rem.u32 %lane, %t, {lanes};\n\
              mov.u32 %t, %ctaid.x; rem.u32 %block, %t, {blocks}; div.u32 %t, %t, {blocks};\n\
-             mad.lo.u32 %instance, %t, {lanes}, %lane; mad.wide.u32 %results, %instance, 4, %buffer;"
+             mad.lo.u32 %instance, %t, {lanes}, %lane;\n\
+             mad.wide.u32 %results, %instance, {outcome_bytes}, %results;"
         )?;
-        for (row, word) in (self.program.registers().len()..).zip(self.program.words()) {
-            let (factor, instances) = (self.factor(row), self.instances);
-            let start = row as u32 * instances;
+        for (start, cell) in (0..).step_by(instances as usize).zip(self.cells()) {
             writeln!(
                 ptx,
-                ".reg .b64 %{word}; mul.lo.u32 %t, %instance, {factor}; rem.u32 %t, %t, {instances}; \
-                 add.u32 %t, %t, {start}; mad.wide.u32 %{word}, %t, 4, %buffer;"
+                ".reg .b64 %{cell}; mul.lo.u32 %t, %instance, %odd; rem.u32 %t, %t, {instances}; \
+                 add.u32 %t, %t, {start}; mad.wide.u32 %{cell}, %t, {CELL_BYTES}, %cells; \
+                 mul.lo.u32 %odd, %odd, {SCATTER};"
             )?;
         }
         if let Some(owner) = self.program.mbarrier_block() {
@@ -155,14 +164,34 @@ impl<'a> Kernel<'a> {
             }
         }
         for row in thread.code.iter().filter_map(|it| it.result).map(row) {
-            let offset = row as u32 * self.row_bytes();
+            let offset = row * size_of::<u32>();
             writeln!(ptx, "    st.global.u32 [%results+{offset}], %r{row};")?;
+        }
+        if self.instances > 1 {
+            self.write_final_words(ptx)?;
         }
         if self.program.arrivals() > 0 && self.program.blocks_in_cluster > 1 {
             // The mbarrier's block must outlive the arrivals of others.
             writeln!(ptx, "    barrier.cluster.arrive; barrier.cluster.wait;")?;
         }
         writeln!(ptx, "    ret;")
+    }
+
+    /// The last thread of an instance to finish copies its words to its outcome.
+    fn write_final_words(&self, ptx: &mut String) -> std::fmt::Result {
+        let others = self.program.threads.len() - 1;
+        writeln!(
+            ptx,
+            "    atom.acq_rel.gpu.global.add.u32 %t, [%finished], 1; setp.eq.u32 %p, %t, {others};"
+        )?;
+        for (row, word) in (self.program.registers().len()..).zip(self.program.words()) {
+            let offset = row * size_of::<u32>();
+            writeln!(
+                ptx,
+                "    @%p ld.global.u32 %t, [%{word}]; @%p st.global.u32 [%results+{offset}], %t;"
+            )?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Holds the machine to the axioms of the PTX memory model, on seeded litmus programs. The axioms
+//! Holds the machine and a GPU to the axioms of the PTX memory model, on seeded litmus programs. The axioms
 //! share no code with the machine, and judge whole executions where it takes steps.
 
 mod allowed;
@@ -6,9 +6,12 @@ mod axioms;
 mod candidates;
 mod compare;
 mod generate;
+mod hardware;
+mod interleave;
 mod kernel;
 mod program;
 mod relation;
+mod sample;
 mod shrink;
 #[cfg(test)]
 mod tests;
@@ -19,21 +22,31 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use self::allowed::Allowed;
 use self::compare::{Fault, Reached, disagreement};
+pub use self::hardware::OnGpu;
 use self::kernel::Kernel;
 use self::program::Program;
+use self::sample::{Case, Sample};
+use crate::results;
 
-/// Compare the machine with the axioms of the PTX memory model
+/// Compare the machine, or a GPU, with the axioms of the PTX memory model
 #[derive(clap::Parser)]
 pub struct Litmus {
-    /// How many race-free programs to compare. The racy ones among them are compared too
+    /// How many race-free programs to compare. The machine also gets the racy ones that are drawn meanwhile
     #[arg(long, default_value_t = 10_000)]
     programs: usize,
     /// The seed of the first program
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Run them on a GPU, and not on the machine
+    #[arg(long)]
+    gpu: bool,
+    /// Write the counts to this file
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     /// How many disagreements of each kind to shrink and print
     #[arg(long, default_value_t = 10)]
     show: usize,
@@ -41,40 +54,56 @@ pub struct Litmus {
     #[arg(long, value_name = "DIR", default_value = "target/litmus")]
     save: PathBuf,
     /// List the outcomes of this one program instead
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["gpu", "record"])]
     file: Option<PathBuf>,
 }
 
-struct Comparison {
-    seed: u64,
-    is_racy: bool,
-    fault: Option<Fault>,
+#[derive(Serialize, Deserialize)]
+pub struct OnMachine {
+    pub seed: u64,
+    pub race_free: Tally,
+    pub racy: Tally,
+    /// Race-free programs with an allowed outcome that no interleaving gives.
+    pub weak: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub agree: usize,
+    /// By the limit of the machine that explains the difference.
+    pub excepted: BTreeMap<String, usize>,
+    pub disagree: usize,
 }
 
 fn fault_of(program: &Program) -> Option<(Fault, String)> {
     disagreement(program, &Allowed::of(program))
 }
 
-/// Those of the seeds from `first` on, until enough were race-free.
-fn compare_seeds(first: u64, race_free: usize) -> Vec<Comparison> {
-    let compare = |seed| {
-        let program = generate::program(seed);
-        let allowed = Allowed::of(&program);
-        Comparison {
-            seed,
-            is_racy: allowed.race.is_some(),
-            fault: disagreement(&program, &allowed).map(|(fault, _)| fault),
+/// With the seeds of each fault that is not excepted.
+fn compare(sample: &Sample) -> (OnMachine, BTreeMap<Fault, Vec<u64>>) {
+    let fault = |it: &Case| disagreement(&it.program, &it.allowed).map(|(fault, _)| fault);
+    let faults: Vec<_> = sample.cases.par_iter().map(fault).collect();
+    let (mut tallies, mut seeds) = (<[Tally; 2]>::default(), BTreeMap::<_, Vec<_>>::new());
+    for (case, fault) in sample.cases.iter().zip(faults) {
+        let tally = &mut tallies[usize::from(case.allowed.race.is_some())];
+        match fault {
+            None => tally.agree += 1,
+            Some(it) if it.is_excepted() => *tally.excepted.entry(it.to_string()).or_default() += 1,
+            Some(fault) => {
+                tally.disagree += 1;
+                seeds.entry(fault).or_default().push(case.seed);
+            }
         }
-    };
-    let mut all: Vec<Comparison> = Vec::new();
-    loop {
-        let missing = race_free - all.iter().filter(|it| !it.is_racy).count();
-        if missing == 0 {
-            return all;
-        }
-        let next = first + all.len() as u64;
-        all.par_extend((next..next + missing as u64).into_par_iter().map(compare));
     }
+    let is_weak = |it: &&Case| it.allowed.outcomes.keys().any(|o| it.allowed.is_weak(o));
+    let [race_free, racy] = tallies;
+    let counts = OnMachine {
+        seed: sample.seed,
+        race_free,
+        racy,
+        weak: sample.race_free().filter(is_weak).count(),
+    };
+    (counts, seeds)
 }
 
 impl Litmus {
@@ -83,27 +112,25 @@ impl Litmus {
         if let Some(file) = &self.file {
             return self.list(file);
         }
-        let comparisons = compare_seeds(self.seed, self.programs);
-        let mut seeds = BTreeMap::<Fault, Vec<u64>>::new();
-        for it in &comparisons {
-            if let Some(fault) = it.fault {
-                seeds.entry(fault).or_default().push(it.seed);
-            }
+        let sample = Sample::draw(self.seed, self.programs);
+        if self.gpu {
+            let counts = hardware::compare(&sample)?;
+            self.publish(&counts)?;
+            return Ok(counts.disagreements == 0);
         }
-        for (&fault, seeds) in seeds.iter().filter(|(fault, _)| !fault.is_excepted()) {
+        let (counts, seeds) = compare(&sample);
+        for (&fault, seeds) in &seeds {
+            println!("In {} programs, the machine {fault}.\n", seeds.len());
             self.print_shrunk(fault, &seeds[..self.show.min(seeds.len())])?;
         }
-        let racy = comparisons.len() - self.programs;
-        println!("{} race-free programs, and {racy} racy", self.programs);
-        for (fault, seeds) in &seeds {
-            let remark = if fault.is_excepted() {
-                " (excepted)"
-            } else {
-                ""
-            };
-            println!("{:6}: {fault}{remark}", seeds.len());
-        }
-        Ok(seeds.keys().all(|fault| fault.is_excepted()))
+        self.publish(&counts)?;
+        Ok(seeds.is_empty())
+    }
+
+    fn publish(&self, counts: &impl Serialize) -> Result<()> {
+        println!("{}", serde_json::to_string_pretty(counts)?);
+        let record = self.record.as_ref();
+        record.map_or(Ok(()), |path| results::write(path, counts))
     }
 
     fn print_shrunk(&self, fault: Fault, seeds: &[u64]) -> Result<()> {
@@ -115,7 +142,7 @@ impl Litmus {
             if printed.insert(program.to_string()) {
                 let (_, details) = fault_of(&program).context("the fault does not repeat")?;
                 let command = self.save(&seed.to_string(), &program)?;
-                println!("seed {seed}: {fault}: {details}\n{program}{command}\n");
+                println!("seed {seed}: the machine {fault}: {details}\n{program}{command}\n");
             }
         }
         Ok(())
@@ -129,7 +156,7 @@ impl Litmus {
         fs_err::write(path.with_extension("ptx"), kernel.ptx())?;
         let (launch, cluster) = (kernel.launch(), program.blocks_in_cluster);
         Ok(format!(
-            "txbarrier check {}.ptx --grid {} --block {} --cluster {cluster}",
+            "txbarrier check {}.ptx --grid {} --block {} --cluster {cluster} --arg buffer:1024 --arg buffer:128 --arg u32:0",
             path.display(),
             launch.grid,
             launch.block

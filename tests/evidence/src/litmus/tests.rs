@@ -1,6 +1,7 @@
 use super::allowed::{Allowed, Needs};
 use super::program::Program;
-use super::{Fault, fault_of, generate, shrink};
+use super::sample::Sample;
+use super::{Fault, compare, fault_of, generate, shrink};
 
 /// Threads are parted by `|`, and each is in a block of its own unless it names one.
 fn parse(threads: &str) -> Program {
@@ -51,7 +52,7 @@ fn load_buffering_is_allowed_but_not_out_of_thin_air() {
     let free =
         "r0 = ld.relaxed.gpu x; st.relaxed.gpu y 1 | r1 = ld.relaxed.gpu y; st.relaxed.gpu x 1";
     assert_eq!(needs(free, "r0=1 r1=1"), Some(Needs::LoadBuffering));
-    assert_eq!(needs(free, "r0=1 r1=0"), Some(Needs::NoCycle));
+    assert_eq!(needs(free, "r0=1 r1=0"), Some(Needs::Nothing));
     let ordered = free
         .replace("ld.relaxed", "ld.acquire")
         .replace("st.relaxed", "st.release");
@@ -130,7 +131,38 @@ fn fence_sc_order_may_run_against_relaxed_reads() {
     let test = "st.relaxed.gpu x 1; fence.sc.gpu; st.relaxed.gpu y 1 | \
         r0 = ld.relaxed.gpu y; st.relaxed.gpu z 1 | \
         r1 = ld.relaxed.gpu z; fence.sc.gpu; r2 = ld.relaxed.gpu x";
-    assert_eq!(needs(test, "r0=1 r1=1 r2=0"), Some(Needs::FenceCycle));
+    assert_eq!(needs(test, "r0=1 r1=1 r2=0"), Some(Needs::LoadBuffering));
+}
+
+#[test]
+fn a_test_of_the_mbarrier_may_be_stale_on_the_machine_too() {
+    let test = "0: arrive.relaxed.cta m; st.relaxed.cta x 1 | \
+        0: r0 = ld.relaxed.cta x; r1 = test.relaxed.cta m";
+    assert_eq!(needs(test, "r0=0 r1=0"), Some(Needs::Nothing));
+    assert_eq!(needs(test, "r0=1 r1=0"), Some(Needs::WeakOrder));
+    assert_eq!(fault_of(&parse(test)), None);
+}
+
+#[test]
+fn writes_may_take_effect_out_of_turn() {
+    let test = "st.relaxed.gpu x 1; st.relaxed.gpu y 2 | st.relaxed.gpu y 1; st.relaxed.gpu x 2";
+    assert_eq!(needs(test, "x=2 y=2"), Some(Needs::Nothing));
+    assert_eq!(needs(test, "x=1 y=1"), Some(Needs::WeakOrder));
+}
+
+#[test]
+fn an_older_value_can_force_the_order_of_fences_that_prevents_a_race() {
+    let test = "st x 1; fence.sc.gpu; r0 = ld.relaxed.gpu y; if r0 == 0 st.relaxed.gpu z 1 | \
+        st.relaxed.gpu y 1; fence.sc.gpu; r1 = ld.relaxed.gpu z; if r1 == 1 r2 = ld x";
+    let allowed = Allowed::of(&parse(test));
+    assert!(allowed.race.is_none() && allowed.relies_on_fence_sc);
+}
+
+#[test]
+fn the_machine_agrees_on_a_sample() {
+    let (counts, faults) = compare(&Sample::draw(0, 200));
+    assert!(faults.is_empty(), "{faults:?}: run `evidence litmus`");
+    assert!(counts.weak >= 40 && counts.racy.agree >= 20);
 }
 
 #[test]
