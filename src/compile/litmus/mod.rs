@@ -16,14 +16,18 @@ pub fn kernel(litmus: &Litmus) -> (String, String) {
         Litmus::CELL_BYTES,
     );
     let values = litmus.names.len();
-    let barrier = litmus.barrier.map(|count| format!("seat.barrier({count})"));
-    let barrier = barrier.unwrap_or_default();
+    let (setup, barrier) = match litmus.barrier {
+        Some(count) => (format!("let barrier = seat.barrier({count});"), "barrier"),
+        None => (String::new(), ""),
+    };
     let calls = litmus.scopes.iter().map(|&scope| {
         format!(
             "if argument_0 == {} {{
     type S = txbarrier::{scope};
     let seat = txbarrier_litmus::seat::Seat::find::<S>(argument_1, argument_3);
     let mut values = [0u32; {values}];
+    {setup}
+    seat.dawdle();
     let () = main::<S>(seat.me, seat.words(), &mut values, {barrier});
     seat.report(values, argument_2.cast());
 }}",

@@ -5,6 +5,7 @@
 
 use txbarrier::ptx::atomic::AtomicU32;
 use txbarrier::ptx::atomic::Ordering::{Acquire, Release};
+use txbarrier::ptx::nanosleep;
 use txbarrier::scope::Level;
 use txbarrier::{Barrier, InGlobal, Scope, Storage, thread};
 
@@ -74,6 +75,16 @@ impl Seat {
                 while is_ready.load::<S>(Acquire) == 0 {}
             }
             &*place
+        }
+    }
+
+    /// In half of the launches, each warp starts up to 8 µs late. Without that, a reader is
+    /// nearly always done before a release has reached memory.
+    #[inline(always)]
+    pub fn dawdle(&self) {
+        if self.launch / THREADS % 2 == 1 {
+            let warp = (self.instance / thread::WARP_SIZE + self.launch) * THREADS + self.me;
+            nanosleep(warp.wrapping_pow(2) * 0x9e37_79b9 >> 19);
         }
     }
 
