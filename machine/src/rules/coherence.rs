@@ -103,16 +103,15 @@ pub(super) fn lags(setup: &Setup, world: &World, access: &Access) -> Lags {
 
 /// Whether an access with this lag misses one part of a vector that was written, and not another.
 fn tears(world: &World, access: &Access, lag: u8) -> bool {
-    let (mut missed, mut others) = (Vec::new(), Vec::new());
-    for (scalar, part) in spread(access, lag) {
-        let writes = coherence_of(world, scalar)
-            .into_iter()
-            .flat_map(Coherence::newest_first);
-        let mut writes = writes.map(|it| it.by.map(|it| (it.stamp, it.point)));
-        missed.extend(writes.by_ref().take(part.into()).flatten());
-        others.extend(writes.flatten());
-    }
-    missed.iter().any(|it| others.contains(it))
+    let missed = |(scalar, lag): ((u64, u8), u8)| {
+        let writes = coherence_of(world, scalar).into_iter();
+        writes.flat_map(Coherence::newest_first).take(lag.into())
+    };
+    let name = |write: &Write| write.by.map(|it| (it.stamp, it.point));
+    spread(access, lag).flat_map(missed).any(|write| {
+        let mut parts = spread(access, lag).filter(|it| write.whole.contains(&it.0.0));
+        parts.any(|part| missed(part).all(|it| name(it) != name(write)))
+    })
 }
 
 fn lags_of_scalar(setup: &Setup, world: &World, thread: &Thread, scalar: (u64, u8)) -> Lags {
@@ -299,6 +298,7 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
                 Some(record),
                 is_update,
             );
+            write.whole.clone_from(&access.ranges[0]);
             write.unheeded = unheeded;
             write.acquired = fetches.filter(|it| it.order.acquires()).map(|it| it.scope);
             world.memory.updated.extend(fetches.map(|_| (id, scalar.0)));

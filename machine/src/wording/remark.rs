@@ -120,7 +120,7 @@ impl Words<'_> {
             });
         }
         if has_company {
-            all.extend(memory_model(findings, &ran));
+            all.extend(memory_model(findings, ran));
         }
         if shape.block.count() > 1 && ran(&|op| matches!(op, Op::ActiveMask { .. })) {
             let message = "`activemask` gives the lone lane, or all lanes that stand at it";
@@ -210,7 +210,7 @@ impl Words<'_> {
 }
 
 /// Where the machine is stronger than PTX (`model.limits`), if the kernel could tell.
-fn memory_model(findings: &Findings, ran: &dyn Fn(&dyn Fn(&Op) -> bool) -> bool) -> Vec<Remark> {
+fn memory_model(findings: &Findings, ran: impl Fn(&dyn Fn(&Op) -> bool) -> bool) -> Vec<Remark> {
     let read = |op: &Op| match op.effects().object {
         Object::Load(load) => load.semantics,
         Object::Atomic(atomic) => (!atomic.dsts.is_empty()).then_some(atomic.semantics),

@@ -55,6 +55,8 @@ pub(crate) struct Write {
     pub releases: Releases,
     /// Absent for what the scalar held before its first strong write.
     pub by: Option<Record>,
+    /// The bytes of its instruction, which are more than its own if that has a vector.
+    pub whole: Range<u64>,
     /// Whether it has read the write before it.
     pub is_update: bool,
     /// Absent too once its own value has been used.
@@ -149,7 +151,7 @@ impl Coherence {
             write.value == earlier.value && (write.is_update || thread(write) == thread(earlier))
         };
         if let [.., before, last] = &mut self.writes[..=index]
-            && write.is_update == last.is_update
+            && (write.is_update, &write.whole) == (last.is_update, &last.whole)
             && repeats(&write, last)
             && repeats(last, before)
         {
@@ -222,6 +224,7 @@ impl Coherence {
         let oldest = Rc::make_mut(&mut self.writes[0]);
         (oldest.by, oldest.is_update, self.is_cut) = (None, false, false);
         (oldest.unheeded, oldest.acquired) = (None, None);
+        oldest.whole = Range::default();
         oldest.readers.clear();
         oldest.missed_by.clear();
     }
@@ -241,13 +244,14 @@ impl Fingerprint for Coherence {
                 value,
                 releases,
                 by,
+                whole,
                 is_update,
                 unheeded,
                 acquired,
                 readers,
                 missed_by,
             } = &**write;
-            into.put((value, is_update, unheeded, acquired, missed_by));
+            into.put((value, whole, is_update, unheeded, acquired, missed_by));
             releases.digest(into);
             by.iter().for_each(|it| it.digest(into));
             into.set(readers, |into, &read| into.stamp(read));
