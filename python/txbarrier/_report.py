@@ -57,7 +57,7 @@ class Run:
         """What `txbarrier check` prints: each cause in full, with its consequences beneath."""
         title = f"{self.config}:\n" if self.config else ""
         errors = "".join(f"{error['rendered']}\n\n" for error in self.json["errors"])
-        return title + self.json["rendered"] + errors + self.json["summary"].rstrip()
+        return f"{title}{self.json['rendered']}{errors}{self.json['summary'].rstrip()}"
 
     def __repr__(self) -> str:
         return f"<Run {self.config or self.json['launch']['kernel']}: {self.verdict}>"

@@ -3,6 +3,10 @@
     python3 stream.py FOLDER MISTAKE...   writes MISTAKE.ptx for each, where 0 is none
 """
 
+# A mistake and its comment must share a line, however long.
+# ruff: noqa: E501
+# fmt: off
+
 import sys
 from pathlib import Path
 
