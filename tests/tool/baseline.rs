@@ -205,3 +205,15 @@ fn it_survives_the_same_line_in_another_kernel() {
     compile(&scratch, &other);
     check(&scratch, "--baseline known.json").exits(1);
 }
+
+#[test]
+fn a_block_comment_begins_no_function_and_repeats_no_line() {
+    let scratch = Scratch::new();
+    compile(&scratch, &["void k() {", "data[0] = me;", "}"]);
+    check(&scratch, "--write-baseline known.json").exits(0);
+    let source = ["void k() {", "/*", "foo(bar)", "*/", "data[0] = me;", "}"];
+    compile(&scratch, &source);
+    check(&scratch, "--baseline known.json").exits(0);
+    scratch.write("k.cu", source.join("\n").replace("foo(bar)", source[4]));
+    check(&scratch, "--baseline known.json").exits(0);
+}

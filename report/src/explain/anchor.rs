@@ -88,7 +88,14 @@ fn find(
     let wanted = says(text.lines().nth(line.checked_sub(1)? as usize)?);
     let first_word = wanted.split([' ', '%']).next().unwrap_or_default();
     let (mut function, mut alike) = ("", Vec::new());
+    let mut is_in_comment = false;
     for line in text.lines().take(line as usize) {
+        // Further into a line, `/*` may be part of a string or of another comment.
+        is_in_comment =
+            (is_in_comment || line.trim_start().starts_with("/*")) && !line.contains("*/");
+        if is_in_comment {
+            continue;
+        }
         function = begins(line).unwrap_or(function);
         if line.contains(first_word) && says(line) == wanted {
             alike.push(function);
