@@ -116,7 +116,7 @@ pub fn step_through(
         });
     let findings = run.faults().iter().map(|fault| {
         let schedule = Schedule(Word::Current(goal(setup, fault.key()), run.plan()));
-        words.finding(fault, &[], &[], schedule)
+        words.finding(fault, None, &[], &[], schedule)
     });
     Ok(Position {
         parties: parties.collect(),

@@ -83,7 +83,8 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
         // what an earlier fault has held up, unless those threads have never once arrived.
         let is_held_up = is_late && suspect.finding.kind() == Kind::Deadlock;
         let explains = |it: &Clue| !is_held_up || matches!(it.says, Says::Arrivers { .. });
-        let is_unexplained = !suspect.clues.iter().any(explains);
+        let has_skip = suspect.story.is_some_and(|it| it.skip.is_some());
+        let is_unexplained = !has_skip && !suspect.clues.iter().any(explains);
         let rank = (is_unexplained, is_late, index);
         let lead = leads.entry(family[index]).or_insert(rank);
         *lead = rank.min(*lead);
@@ -100,7 +101,9 @@ impl Suspect<'_> {
     /// The barriers in its history, but for that of `__syncthreads`, which most histories have.
     fn touched(&self) -> impl Iterator<Item = BarrierId> {
         let steps = self.story.iter().flat_map(|it| &it.trace);
-        let in_steps = steps.filter_map(|entry| match entry {
+        let asides = self.story.map_or(&[][..], |it| &it.asides);
+        let in_steps = steps.filter_map(move |entry| match entry {
+            Entry::Step(step) if asides.contains(&step.serial) => None,
             Entry::Step(step) if !matches!(step.action, Action::Init { .. }) => step.barrier_id(),
             _ => None,
         });

@@ -63,7 +63,8 @@ pub(crate) fn explain(
         let clues = (recorder.census).clues(setup, fault, &Vec::from_iter(mbarriers));
         let schedule = Schedule(Word::Current(goal(fault), plan.clone()));
         let trace = story.map_or(&[][..], |it| &it.trace);
-        let mut finding = words.finding(fault, &clues, trace, schedule);
+        let skip = story.and_then(|it| it.skip);
+        let mut finding = words.finding(fault, skip, &clues, trace, schedule);
         let excerpt = story.and_then(|it| it.timeline.as_ref());
         finding.timeline = excerpt.map(|it| words.timeline(it, &recorder.roles));
         findings.push(finding);

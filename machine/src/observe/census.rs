@@ -183,7 +183,7 @@ impl Census {
             && let Some(tally) = self.tallies.get(&barrier)
         {
             let is_at_start = self.is_stuck_at_start(setup, &deadlock.waiters);
-            let lacks = tally.lacks(setup, main, is_at_start, clues.is_empty());
+            let lacks = tally.lacks(setup, &deadlock.waiters, is_at_start, clues.is_empty());
             clues.extend(lacks.into_iter().map(at(barrier)));
             // Those who should arrive may be held up by a mistake of their own.
             let held_up = deadlock.waiters[1..].iter().find_map(|waiters| {
@@ -299,14 +299,33 @@ impl Tally {
             .then_some((waiters.point, Says::SameParity(!open & 1)))
     }
 
-    /// Why the phase that some threads wait for does not end.
+    /// Whether threads that have not arrived wait on the same line as some that have, but in another
+    /// lap. They may have the same role, and only be held up.
+    fn has_stragglers(&self, setup: &Setup, all: &[Waiters]) -> bool {
+        let has_arrived = |group: &&Waiters| {
+            (group.threads.iter()).any(|&it| self.arrivers.contains(&setup.shape.agent(it)))
+        };
+        let spot = |it: &Waiters| {
+            (
+                setup.shape.block_of(it.threads[0]),
+                it.point.line(setup.module),
+            )
+        };
+        let (arrived, others): (Vec<_>, Vec<_>) = all.iter().partition(has_arrived);
+        (others.iter()).any(|other| {
+            (arrived.iter()).any(|it| spot(it) == spot(other) && it.cause != other.cause)
+        })
+    }
+
+    /// Why the phase that the first of all waiters wait for does not end.
     fn lacks(
         &self,
         setup: &Setup,
-        waiters: &Waiters,
+        all: &[Waiters],
         is_at_start: bool,
         is_unexplained: bool,
     ) -> Option<(Point, Says)> {
+        let waiters = &all[0];
         let (counts, (_, announced, copied)) = waiters.barrier.zip(waiters.traffic)?;
         if let Some(clue) = self.repeats_parity(setup, waiters) {
             return Some(clue);
@@ -331,7 +350,12 @@ impl Tally {
         }
         let (init, expected, threads) = self.headcount()?;
         if (1..expected).contains(&threads) && self.second_arrival.is_none() {
-            return Some((init, Says::Arrivers { expected, threads }));
+            let is_sure = !self.has_stragglers(setup, all);
+            return is_sure.then_some((init, Says::Arrivers { expected, threads }));
+        }
+        // A waiter that has been lapped waits for a phase that was never meant to end.
+        if waiters.is_behind {
+            return None;
         }
         let [open, previous] = &self.arrivals;
         let mut absent = Vec::from_iter(previous.iter().filter(|it| !open.contains_key(it.0)));

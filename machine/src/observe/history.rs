@@ -61,6 +61,8 @@ pub(crate) struct History<'a> {
     parts: BTreeMap<usize, usize>,
     /// The barriers whose history it tells, those at fault first.
     pub barriers: Vec<BarrierId>,
+    /// The serial numbers of the steps that [`tell_waits`](Self::tell_waits) has added.
+    pub asides: Vec<u64>,
 }
 
 impl<'a> History<'a> {
@@ -72,6 +74,8 @@ impl<'a> History<'a> {
     const TIMELINE: usize = 60;
     /// The most stale values that one finding tells of.
     const STALE_VALUES: usize = 3;
+    /// The most waits that it tells beside those of its barriers.
+    const WAITS: usize = 3;
 
     pub fn new(setup: &'a Setup<'a>, log: &'a Log, fault: &Fault) -> Self {
         let mut history = Self {
@@ -81,6 +85,7 @@ impl<'a> History<'a> {
             causes: BTreeSet::new(),
             parts: BTreeMap::new(),
             barriers: Vec::new(),
+            asides: Vec::new(),
         };
         for (index, id) in fault.barriers(&setup.shape).into_iter().enumerate() {
             let open = history.on(id).next_back().and_then(|it| it.1.barrier);
@@ -96,7 +101,47 @@ impl<'a> History<'a> {
         }
         history.tell_stale_values();
         history.tell_stale_test();
+        history.tell_waits();
         history
+    }
+
+    /// Where the sides of a barrier are out of step, one of them may have waited for the wrong thing.
+    /// So the latest wait on each other line is told too, in the blocks at fault.
+    fn tell_waits(&mut self) {
+        use Violation::*;
+        let is_out_of_step = matches!(
+            self.fault.violation,
+            Deadlock(_)
+                | UnobservedPhase { .. }
+                | ArrivalRange { .. }
+                | StrayBytes { .. }
+                | Rearrival { .. }
+                | CanRearrive { .. }
+        );
+        if !is_out_of_step || self.barriers.is_empty() {
+            return;
+        }
+        let (shape, module) = (&self.setup.shape, self.setup.module);
+        let blocks = self.fault.blocks(shape);
+        let sites = self.fault.parties.iter().map(|it| it.point.line(module));
+        let causes = self.causes.iter().map(|&it| self.log.steps[it].line);
+        let mut told = Vec::from_iter(sites.chain(causes));
+        let waits = self.steps().rev().filter(|(_, step)| {
+            // Most kernels begin with a `__syncthreads`, which says nothing of their roles.
+            step.is_wait()
+                && step.action != Action::Pass
+                && !matches!(step.barrier_id(), Some(BarrierId::Named(_, 0)))
+                && (shape.block_of_agent(step.crowd.first)).is_some_and(|it| blocks.contains(&it))
+        });
+        // A test that has passed says more than a wait that has begun since.
+        let (vain, passed): (Vec<_>, Vec<_>) = waits.partition(|it| it.1.is_vain());
+        for (index, step) in passed.into_iter().chain(vain) {
+            if self.asides.len() < Self::WAITS && !told.contains(&step.line) {
+                told.push(step.line);
+                self.asides.push(step.serial);
+                self.causes.insert(index);
+            }
+        }
     }
 
     /// The init that was meant for an address may have gone beside it, or stopped short of it.

@@ -9,6 +9,7 @@ mod findings;
 mod history;
 mod log;
 mod recorder;
+mod skip;
 mod stance;
 mod step;
 mod subjects;
@@ -24,6 +25,7 @@ pub(crate) use findings::Findings;
 pub(crate) use history::{Entry, Excerpt, History};
 pub(crate) use log::{Focus, Log};
 pub(crate) use recorder::{Recorder, Roles, Story};
+pub(crate) use skip::Skip;
 pub(crate) use stance::Stance;
 pub(crate) use step::Step;
 

@@ -6,7 +6,8 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Action, BarrierId, Census, Entry, Event, Excerpt, Fault, FaultKey, Focus, History, Log, Step,
+    Action, BarrierId, Census, Entry, Event, Excerpt, Fault, FaultKey, Focus, History, Log, Skip,
+    Step,
 };
 use crate::setup::{Line, Setup, WARP};
 use crate::{Agent, Kind};
@@ -19,6 +20,9 @@ pub(crate) struct Story {
     pub timeline: Option<Excerpt>,
     /// The barriers that the trace tells of.
     pub barriers: Vec<BarrierId>,
+    /// The serial numbers of the waits that the trace has only for being the latest on their lines.
+    pub asides: Vec<u64>,
+    pub skip: Option<Skip>,
     /// The faults that came before it.
     pub earlier: Vec<FaultKey>,
 }
@@ -130,6 +134,8 @@ impl Recorder {
                 trace: history.trace(),
                 timeline: has_timeline.then(|| history.timeline()),
                 barriers: history.barriers,
+                asides: history.asides,
+                skip: Skip::before(setup, &self.log, fault),
                 earlier: self.faults.clone(),
             };
             self.stories.insert(key, story);

@@ -98,6 +98,15 @@ impl Step {
         )
     }
 
+    /// Whether it waits for a barrier or tests one, with success or not.
+    pub fn is_wait(&self) -> bool {
+        use Action::*;
+        matches!(
+            self.action,
+            BeginWait | Test { .. } | Arrive { waits: true, .. } | Pass
+        )
+    }
+
     /// Whether it is a look at a barrier that does not get the thread any further.
     pub fn is_vain(&self) -> bool {
         matches!(

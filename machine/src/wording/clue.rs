@@ -1,10 +1,21 @@
-//! Numbers that show a mistake.
+//! Numbers, and waits left out, that show a mistake.
 
 use super::{Words, counted};
 use crate::Site;
-use crate::observe::{Clue, Says};
+use crate::observe::{Clue, Says, Skip};
 
 impl Words<'_> {
+    pub(super) fn skip(self, skip: Skip) -> Site {
+        let does = match skip.has_tried {
+            true => "goes on from this test, though it has failed",
+            false => "arrives twice without taking this wait in between",
+        };
+        Site {
+            place: self.place(skip.wait),
+            label: format!("{} {does}", skip.agent),
+        }
+    }
+
     pub(super) fn clue(self, clue: &Clue) -> Site {
         let name = self.name(clue.barrier);
         let brought = match clue.is_by_hand {

@@ -184,10 +184,11 @@ impl Words<'_> {
                 };
                 let ending = ended.map(|phase| format!(", which ends phase {phase}"));
                 let updated = updated(update, s);
-                (
-                    kind,
-                    format!("{each}{updated}{}", ending.unwrap_or_default()),
-                )
+                let updated = match step.events > step.crowd.count() {
+                    true => format!("{updated}, some more than once"),
+                    false => format!("{each}{updated}"),
+                };
+                (kind, updated + &ending.unwrap_or_default())
             }
             Action::Arrive { waits: true, .. } => (Kind::Sync, format!("arrive{s} and wait{s}")),
             Action::Arrive { releases: true, .. } => (Kind::Arrive, format!("arrive{s}")),

@@ -19,7 +19,7 @@ pub use symbol::abbreviate;
 
 use std::ops::Range;
 
-use crate::observe::{self, BarrierId, Clue, Entry, Fault, Violation};
+use crate::observe::{self, BarrierId, Clue, Entry, Fault, Skip, Violation};
 use crate::ptx::demangle;
 use crate::ptx::ir::{Decision, Scope};
 use crate::setup::{BlockId, Point, Setup, ThreadId, owner};
@@ -78,6 +78,7 @@ impl<'a> Words<'a> {
     pub fn finding(
         self,
         fault: &Fault,
+        skip: Option<Skip>,
         clues: &[Clue],
         trace: &[Entry],
         schedule: Schedule,
@@ -91,13 +92,20 @@ impl<'a> Words<'a> {
                 role.does
             ),
         };
+        let clues = (skip.map(|it| self.skip(it)).into_iter())
+            .chain(clues.iter().map(|it| self.clue(it)))
+            .chain(self.stale_clues(trace));
+        let mut distinct = Vec::new();
+        for clue in clues {
+            if !distinct.contains(&clue) {
+                distinct.push(clue);
+            }
+        }
         Finding {
             rule: fault.rule(),
             message: account.message,
             sites: fault.parties.iter().zip(account.roles).map(site).collect(),
-            clues: (clues.iter().map(|it| self.clue(it)))
-                .chain(self.stale_clues(trace))
-                .collect(),
+            clues: distinct,
             cause: None,
             notes: account.notes,
             assertion: match &fault.violation {

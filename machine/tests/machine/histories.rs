@@ -1,7 +1,7 @@
 //! A finding tells the history of what is at fault, and its timeline keeps that.
 
 use txbarrier_machine::Rule::*;
-use txbarrier_machine::{Event, EventKind, Finding, Options, Report};
+use txbarrier_machine::{Event, EventKind, Finding, Options, Report, Rule};
 
 use crate::program::*;
 
@@ -252,6 +252,104 @@ fn a_barrier_that_has_no_init_is_told_with_its_neighbour() {
         .all(&[&init("t", 1), &arrive("t+8")])
         .check();
     assert_eq!(report.findings[0].trace[0].kind, EventKind::Init);
+}
+
+fn at(line: u32, step: &str) -> String {
+    format!("\n.loc 1 {line} 1\n{step}\n")
+}
+
+fn first_of(report: &Report, rule: Rule) -> &Finding {
+    let finding = report.findings.iter().find(|it| it.rule == rule);
+    finding.unwrap_or_else(|| panic!("{:?}", rules(report)))
+}
+
+#[test]
+fn a_wait_that_is_left_out_between_two_arrivals_is_a_clue() {
+    let guarded = |laps: &str| {
+        let wait = wait("c", 1);
+        format!("{{ setp.{laps}.u32 %p, %i, 0; @!%p bra PAST; {wait} PAST: }}")
+    };
+    let skips = "thread 0 of block 0 arrives twice without taking this wait in between";
+    let goes_on = "thread 0 of block 0 goes on from this test, though it has failed";
+    let test = "mbarrier.test_wait.parity.shared.b64 %p, [c], 0;";
+    for (step, clue) in [
+        (guarded("eq"), Some(skips)),
+        (guarded("lt"), Some(skips)),
+        (test.to_owned(), Some(goes_on)),
+        (guarded("ge"), None),
+        (expect("c", 0), None),
+    ] {
+        let laps = repeat(2, &[&at(7, &step), &at(8, &arrive("b"))]);
+        let program = Program::new(1).all(&[&init("c", 1)]).with_barrier(1);
+        let report = program.all(&[&laps]).check();
+        let clues = first_of(&report, UnobservedPhase).clues.iter();
+        let mut there = clues.filter(|it| it.place.source().is_some_and(|it| it.line == 7));
+        assert_eq!(there.next().map(|it| &it.label[..]), clue, "{step}");
+    }
+}
+
+#[test]
+fn a_wait_on_another_barrier_is_in_the_history() {
+    let program = Program::new(1).all(&[&init("c", 1)]).with_barrier(1);
+    let program = program.all(&[&at(7, &wait("c", 1)), &at(8, &wait("b", 0))]);
+    assert_eq!(
+        trace(&program.check().findings[0])[1],
+        "thread 0 passes, as the barrier is fresh and the parity is 1"
+    );
+}
+
+#[test]
+fn a_lapped_waiter_does_not_blame_the_arrivals() {
+    let laps = repeat(
+        2,
+        &[
+            &arrive("b"),
+            "and.b32 %y, %i, 1;",
+            &until("mbarrier.try_wait.parity.shared.b64 %p, [b], %y;"),
+        ],
+    );
+    let program = Program::new(33).with_barrier(1).thread(0, &[&laps]);
+    let report = program.thread(32, &[&wait("b", 0)]).check();
+    assert_eq!(first_of(&report, MissingArrivals).clues, []);
+}
+
+#[test]
+fn threads_that_are_held_up_in_an_earlier_lap_are_not_missing_from_the_count() {
+    let program = Program::new(3).thread(0, &[&init("c", 1), &init("t", 1)]);
+    let program = program.with_barrier(2).thread(0, &[&at(5, &wait("b", 0))]);
+    let program = program.thread(1, &[&at(8, &arrive("b")), &at(7, &wait("c", 0))]);
+    let report = program.thread(2, &[&at(7, &wait("t", 0))]).check();
+    assert!(report.findings[0].message.contains("`b`"));
+    assert!(!clues(&report).iter().any(|it| it.contains("only 1")));
+}
+
+#[test]
+fn repeated_arrivals_of_a_crowd_are_not_hidden() {
+    let program = Program::new(32).with_barrier(65);
+    let program = program.all(&[&at(7, &repeat(2, &[&arrive("b")])), &at(8, &wait("b", 0))]);
+    let trace = trace(&program.check().findings[0]);
+    let count = |text| trace.iter().filter(|it| *it == text).count();
+    let [once, again] = [
+        "threads 0-31 each arrive",
+        "threads 0-31 arrive, some more than once",
+    ]
+    .map(count);
+    assert_eq!(once + 2 * again, 2, "{trace:?}");
+}
+
+#[test]
+fn a_clue_is_given_once() {
+    let program = Program::new(2).thread(0, &[&init("c", 1)]).with_barrier(1);
+    let copy = bulk_load("s", "g", 16, "c");
+    let program = program.thread(0, &[&arrive_expecting("b", 16), &copy, &wait("b", 0)]);
+    let report = program.thread(1, &[&wait("c", 0)]).check();
+    let clues = first_of(&report, MissingBytes).clues.iter();
+    assert_eq!(
+        clues
+            .filter(|it| it.label.contains("nobody announces"))
+            .count(),
+        1
+    );
 }
 
 /// A wait in a helper, at line 2, that calls a primitive, at line 1. Only the first lap names the call.
