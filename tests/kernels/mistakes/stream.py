@@ -1,6 +1,6 @@
 """Adds one to a tensor through a ring of two stages, in Gluon. mistake.cuh explains the comments.
 
-    python3 stream.py FOLDER MISTAKE...   writes MISTAKE.ptx for each, where 0 is none
+python3 stream.py FOLDER MISTAKE...   writes MISTAKE.ptx for each, where 0 is none
 """
 
 # A mistake and its comment must share a line, however long.
