@@ -6,7 +6,7 @@ mod ordering;
 mod source;
 mod trial;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -28,16 +28,16 @@ const EQUIVALENT: &str = "tests/evidence/equivalent.toml";
 /// Run the book against mutants of the crate. Fails if one survives that is not listed as equivalent
 #[derive(clap::Parser)]
 pub struct Mutate {
-    /// Only the mutants whose name holds this text
+    /// Only the mutants whose name holds one of these texts
     #[arg(long, value_name = "TEXT")]
-    filter: Option<String>,
+    filter: Vec<String>,
     /// Only this many, chosen at random
     #[arg(long, value_name = "N")]
     sample: Option<usize>,
     /// Decides the sample
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Write the verdicts to this file
+    /// Write the verdicts to this file. Mutants that are not selected keep their committed verdicts
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
 }
@@ -71,6 +71,7 @@ impl Mutate {
         let mut mutants = source::mutants(&files, &functions);
         mutants.extend(ordering::mutants(suite.sites(), &functions));
         mutant::number_namesakes(&mut mutants);
+        let names = BTreeSet::from_iter(mutants.iter().map(|it| it.name.clone()));
         let mutants = self.select(mutants)?;
 
         let equivalent: Vec<String> = equivalences()?
@@ -94,7 +95,9 @@ impl Mutate {
                 .collect::<Result<_>>()?,
         };
         if let Some(path) = &self.record {
-            results::write(path, &verdicts)?;
+            let kept = earlier.into_iter().filter(|it| names.contains(&it.0));
+            let mutants = kept.chain(verdicts.mutants.clone()).collect();
+            results::write(path, &Verdicts { mutants })?;
         }
 
         let is_wrong = |(name, (_, verdict)): &(&String, &(Kind, Verdict))| {
@@ -109,8 +112,8 @@ impl Mutate {
     }
 
     fn select(&self, mut mutants: Vec<Mutant>) -> Result<Vec<Mutant>> {
-        if let Some(filter) = &self.filter {
-            mutants.retain(|mutant| mutant.name.contains(filter));
+        if !self.filter.is_empty() {
+            mutants.retain(|mutant| self.filter.iter().any(|it| mutant.name.contains(it)));
         }
         if let Some(sample) = self.sample {
             fastrand::Rng::with_seed(self.seed).shuffle(&mut mutants);
