@@ -288,6 +288,10 @@ fn a_plain_load_can_start_a_cas_loop_and_nothing_else() {
     program(plain, &keep("%v"), "").breaks(&[Unordered]);
     program(plain, "mov.u32 %i, %v;", &keep("%i")).breaks(&[Unordered]);
     program(plain, "setp.eq.u32 %p, %v, 9; @%p ret;", "").breaks(&[Unordered]);
+    let retry =
+        until("atom.global.cas.b32 %y, [g], %v, %x; setp.eq.u32 %p, %y, %v; mov.u32 %v, %y;");
+    let sum_outside = Program::new(2).all(&[plain, "add.u32 %x, %v, 1;", &retry]);
+    sum_outside.breaks(&[Unordered]);
     let once = "atom.global.cas.b32 %y, [g], %v, 9;";
     Program::new(2).all(&[plain, once]).breaks(&[Unordered]);
     let elsewhere = "ld.global.u32 %v, [g+4]; red.global.add.u32 [g+4], 1;";

@@ -83,6 +83,8 @@ impl<'m> Seeds<'m> {
                     path.stage = match path.stage {
                         Stage::Untried if compared.any(is_guess) => Stage::Tried,
                         Stage::Untried | Stage::Used => return false,
+                        // A failure has shown the guess wrong, and all that came of it.
+                        Stage::Tried | Stage::Retried if is_used => return false,
                         Stage::Tried | Stage::Retried => Stage::Retried,
                     };
                     can_retry |= path.stage == Stage::Retried;
