@@ -28,6 +28,8 @@ pub(crate) enum Extent {
     ScRun,
     /// Before a `wgmma.wait_group` of its warp, which gathers the lanes and orders no memory.
     Lanes,
+    /// Before a `match.any`, by which libcu++ picks the lane that ends a pipeline for its warp.
+    Matched,
 }
 
 /// A clock for each extent that has one, sorted. Most views have none, and the rest share theirs.

@@ -39,6 +39,11 @@ impl View {
         self.extents.add(Extent::Lanes, &met);
     }
 
+    /// Takes in the past of the lanes that have come to a `match.any`.
+    pub fn match_lanes(&mut self, lanes: &Self) {
+        self.extents.add(Extent::Matched, &lanes.ordered);
+    }
+
     pub fn release_tensor_maps(&mut self, own: Stamp) {
         self.extents.add(Extent::TensorMapReleased, &self.past(own));
     }

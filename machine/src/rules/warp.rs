@@ -51,7 +51,11 @@ pub(super) fn exchange(rules: &mut Rules, lanes: &[ThreadId]) -> Taken {
             dst.into_iter().for_each(|dst| context.set(dst, value));
         }
     }
-    gather::disperse(rules, lanes);
+    let action = instruction(setup, rules.world.context(lanes[0])).action;
+    let past = gather::disperse(rules, lanes);
+    if matches!(action, WarpAction::MatchAny { .. }) && !rules.world.mbarriers.is_empty() {
+        (lanes.iter()).for_each(|&it| rules.world.thread_mut(it).view.match_lanes(&past));
+    }
     Taken::Yields
 }
 

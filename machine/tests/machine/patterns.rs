@@ -125,6 +125,12 @@ fn an_invalidation_needs_order_and_not_only_an_earlier_use() {
     by_flag("relaxed", "relaxed").breaks(&[Uninitialized]);
     by_flag("release", "acquire").is_correct();
     program("", &wait("b", 0)).is_correct();
+    let [matched, shuffled] = [
+        "match.any.sync.b32 %v, 0, 3;",
+        "shfl.sync.idx.b32 %v, 0, 0, 31, 3;",
+    ];
+    program(matched, matched).is_correct();
+    program(shuffled, shuffled).breaks(&[Uninitialized]);
     let remote_arrival =
         remote("b", 0) + "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%y];";
     let in_cluster = |order| {

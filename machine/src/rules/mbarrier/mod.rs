@@ -16,7 +16,7 @@ pub(super) use update::{Timing, apply};
 use super::{Access, BarrierOperation, Footprint, Rules, Touch, asynchronous, patterns, race};
 use crate::Rule;
 use crate::observe::{Action, BarrierCounts, BarrierId, Fault, Outcome, Party, Violation};
-use crate::order::{Knowledge, Origin, Record, Stamp};
+use crate::order::{Extent, Knowledge, Origin, Record, Stamp};
 use crate::ptx::ir::{Mbarrier, MbarrierAction, MbarrierLayout};
 use crate::setup::{Counter, ThreadId, owner};
 use crate::state::{Awaited, BadToken, Class, Context, Effect, MbarrierState, Thread, World};
@@ -177,6 +177,7 @@ fn invalidate(rules: &mut Rules, id: ThreadId, address: u64) -> Outcome<()> {
         // A wait that has seen a phase end has observed the operations in it, even relaxed ones.
         Knowledge::Caused => {
             origin.knowledge_in(owner(address), it.stamp) == Knowledge::Ordered
+                || origin.view.covers(Extent::Matched, it.stamp)
                 || barrier.closed.follows(it.stamp) && barrier.has_begun_for(&origin)
         }
         Knowledge::Misscoped | Knowledge::Ordered => true,
