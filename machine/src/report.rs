@@ -98,6 +98,8 @@ pub enum RemarkKind {
     UnknownBranch,
     /// No write takes effect before an earlier read of its thread.
     LoadBuffering,
+    /// Fence-SC order is one in which the fences can run.
+    FenceOrder,
     /// How stale a value may be.
     StaleLimit,
     /// A strong vector is read and written at once.

@@ -25,6 +25,8 @@ pub(crate) struct Findings {
     pub has_allocated: bool,
     /// Whether the limits have kept some read from a stale value.
     pub has_cut_lags: bool,
+    /// Whether the order in which the `fence.sc` ran has done so.
+    pub depends_on_fences: bool,
     /// The stores to global memory whose unwritten bytes were taken for padding.
     pub padded_stores: BTreeSet<Point>,
     /// The branches that an unknown value decided, where a side was taken.

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::access::{self, Words, scalars};
 use super::{Access, Footprint, Rules, Taken, Touch, Variant, overtaking};
+use crate::limits;
 use crate::observe::{Action, Outcome, Party, Stale};
 use crate::order::{Extent, Knowledge, Stamp};
 use crate::ptx::ir::Object;
@@ -28,6 +29,8 @@ pub(crate) struct Lags {
     pub depends_on_fences: bool,
     /// Whether PTX allows more than the machine's limits do.
     pub is_cut: bool,
+    /// Whether its thread has already missed the newest write.
+    pub has_missed: bool,
 }
 
 /// The access of a step, if it is a thread's strong access to scalars whose older writes are kept.
@@ -96,6 +99,7 @@ pub(super) fn lags(setup: &Setup, world: &World, access: &Access) -> Lags {
             .filter(is_allowed)
             .collect(),
         swaps: SmallVec::new(),
+        has_missed: each.iter().any(|it| it.has_missed),
         depends_on_fences: each.iter().any(|it| it.depends_on_fences),
         is_cut: (each.iter()).any(|it| it.is_cut || it.allowed.iter().any(is_too_far)),
     }
@@ -122,11 +126,14 @@ fn lags_of_scalar(setup: &Setup, world: &World, thread: &Thread, scalar: (u64, u
     let horizon = coherence.horizon(follows_as_run(setup, thread, scalar.0));
     let surely = coherence.horizon(follows(setup, thread, scalar.0));
     let [farthest, unfenced] = [horizon, surely].map(|it| it.unwrap_or(coherence.oldest_lag()));
+    lags.has_missed = coherence
+        .get(0)
+        .is_some_and(|it| it.misses(thread.context.id) > 0);
     lags.depends_on_fences = unfenced > farthest;
     lags.is_cut = coherence.is_cut && horizon.is_none();
     for lag in 1..=farthest {
         let [write, next] = [lag, lag - 1].map(|it| coherence.get(it).expect("it is within reach"));
-        if next.is_worn_out_for(thread.context.id) {
+        if next.misses(thread.context.id) >= limits::MISSES {
             lags.is_cut = true;
             break;
         }
@@ -155,7 +162,7 @@ fn only_reads(setup: &Setup, context: &Context, write: &Write) -> bool {
 }
 
 /// Makes the writes with this lag the newest of an access's scalars.
-pub(crate) fn wind_back(setup: &Setup, world: &mut World, access: &Access, lag: u8) {
+pub(super) fn wind_back(setup: &Setup, world: &mut World, access: &Access, lag: u8) {
     let memory = &mut world.memory;
     for ((address, _), lag) in spread(access, lag).filter(|it| it.1 > 0) {
         let coherence = memory.coherence[&address].clone();

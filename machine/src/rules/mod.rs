@@ -26,11 +26,11 @@ mod runtime;
 mod warp;
 
 pub(crate) use access::synchronize;
-pub(crate) use coherence::{Lags, forget_hidden_writes, recalled, wind_back};
+pub(crate) use coherence::{Lags, forget_hidden_writes, recalled};
 pub(crate) use deadlock::{Loops, Polled};
 pub(crate) use footprint::{Access, BarrierOperation, Footprint, Touch};
 pub(crate) use mbarrier::awaited_end;
-pub(crate) use overtaking::unheeded_reduction;
+pub(crate) use overtaking::{orderless_reduction, unheeded_reduction};
 pub(crate) use private::{Meter, run as run_private};
 pub(crate) use runtime::skip_printf;
 
@@ -327,6 +327,15 @@ pub(crate) fn lags(setup: &Setup, world: &World, step: &Footprint) -> Lags {
             mbarrier::lags(setup, world, step.lanes[0], address, awaited)
         }
         _ => Lags::default(),
+    }
+}
+
+/// Makes a copy of a world show a step what it sees with this lag.
+pub(crate) fn wind_back(setup: &Setup, world: &mut World, step: &Footprint, lag: u8) {
+    match step.touches[0] {
+        Touch::Memory(ref access) => coherence::wind_back(setup, world, access, lag),
+        Touch::Mbarrier(address, _) => mbarrier::state(world, address).epoch -= u32::from(lag),
+        _ => unreachable!("no other step has a lag"),
     }
 }
 

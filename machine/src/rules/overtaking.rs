@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use super::access::{self, Words};
-use crate::ptx::alu::Reduction;
+use crate::ptx::alu::{Combine, Reduction};
 use crate::ptx::ir::{Object, Pc, Semantics};
 use crate::setup::{Setup, ThreadId};
 use crate::state::{Coherence, Context, Memory, Thread, Unheeded, Write};
@@ -20,6 +20,11 @@ pub(crate) fn unheeded_reduction(setup: &Setup, pc: Pc) -> Option<Reduction> {
         }
         _ => None,
     }
+}
+
+/// The same, if two of those leave the same in either order, but for rounding.
+pub(crate) fn orderless_reduction(setup: &Setup, pc: Pc) -> Option<Reduction> {
+    unheeded_reduction(setup, pc).filter(|it| it.combine != Combine::Replace)
 }
 
 /// All that it takes to redo the instruction at which a thread stands, if it is such an update.
@@ -95,7 +100,7 @@ pub(super) fn can_follow(setup: &Setup, thread: &Thread, coherence: &Coherence, 
 
 /// Whether that is an update, and only passes others of its kind that could have run after it.
 pub(super) fn only_swaps(setup: &Setup, thread: &Thread, coherence: &Coherence, lag: u8) -> bool {
-    let own = unheeded_reduction(setup, thread.context.point.pc);
+    let own = orderless_reduction(setup, thread.context.point.pc);
     coherence.newest_first().take(lag.into()).all(|write| {
         write.unheeded.is_some_and(|it| Some(it.reduction) == own)
             && write.by.is_some_and(|it| !thread.view.follows(it.stamp))

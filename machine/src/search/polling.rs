@@ -251,26 +251,38 @@ fn is_futile(
         && rehearse(search, &run.world, id, &[poll], |it| {
             it.returns_unchanged(step)
         })
-        && stale::variants(search, &run.world, id).is_empty()
+        && stale::variants(search, run, id).is_empty()
 }
 
-/// Whether a step is a poll that, in a `past` world, only has its thread try again.
+/// Whether a step is a poll that, in a `past` world, only has its thread try again. If it
+/// `has_missed` already, or has tried in vain, it makes no difference how often.
 pub(super) fn is_futile_in(
     search: &mut Search,
     past: &World,
-    now: &World,
+    run: &Execution,
     step: &Footprint,
+    has_missed: bool,
 ) -> bool {
-    polled_by(step).is_some_and(|polled| {
-        let id = step.lanes[0];
-        let round = [Poll {
-            point: past.context(id).point,
-            polled,
-            seen: 0,
-        }];
-        rehearse(search, past, id, &round, |it| it.returns_unchanged(step))
-            || rehearse(search, past, id, &round, |it| it.only_retries(step, now))
-    })
+    let (Some(polled), id) = (polled_by(step), step.lanes[0]) else {
+        return false;
+    };
+    let point = past.context(id).point;
+    let round = [Poll {
+        point,
+        polled,
+        seen: 0,
+    }];
+    if rehearse(search, past, id, &round, |it| it.returns_unchanged(step))
+        || rehearse(search, past, id, &round, |it| {
+            it.only_retries(step, &run.world)
+        })
+    {
+        return true;
+    }
+    let has_tried = has_missed || run.polls.of(id).iter().any(|it| it.polled == polled);
+    let is_futile = has_tried && rehearse(search, past, id, &round, |it| it.only_polls());
+    (search.findings.counted_polls).extend(is_futile.then_some(point));
+    is_futile
 }
 
 /// When nothing else can move, has each sleeper make its poll once if every try was left out as

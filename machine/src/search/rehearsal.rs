@@ -191,6 +191,16 @@ impl<'a> Rehearsal<'a> {
         (self.polls_before_news).is_some_and(|it| self.polls - it < SLOWEST)
     }
 
+    /// Whether the thread does nothing but poll from here on, whatever it polls and in whichever loop.
+    pub fn only_polls(&mut self) -> bool {
+        self.context.time.hurry();
+        let termination = self.repeat(Bound::SHORT, |this, step| {
+            polled_by(step)?;
+            rules::read_frozen(this.setup, this.world, &mut this.context, step).then_some(true)
+        });
+        matches!(termination, Termination::Repeats | Termination::Outlasts) && !self.has_faults
+    }
+
     /// The thread's clock, where the rehearsal has left it.
     pub fn now(&self) -> u64 {
         self.context.time.now

@@ -193,7 +193,7 @@ fn draw_stale(
     if run.world.memory.recall.is_nothing() || run.world.context(id).time.has_waited_long() {
         return None;
     }
-    let variants = stale::variants(search, &run.world, id);
+    let variants = stale::variants(search, run, id);
     let drawn = match is_stubborn {
         true => 0,
         false => random.u32(..2 * variants.len().max(1) as u32),

@@ -59,7 +59,7 @@ impl Search<'_> {
                 for actor in actors {
                     let usual = self.rules(&mut run.world).variants(actor);
                     let stale = match actor {
-                        Actor::Thread(id) => stale::variants(self, &run.world, id),
+                        Actor::Thread(id) => stale::variants(self, run, id),
                         Actor::Async(_) => Default::default(),
                     };
                     let variants = usual.iter().chain(&stale);

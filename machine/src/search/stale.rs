@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
+use super::execution::Execution;
 use super::polling::Reading;
 use super::rehearsal::Rehearsal;
 use super::{Gate, Search, dependence, polling};
@@ -88,7 +89,7 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
         Object::Atomic(atomic) => !atomic.compare.is_empty() || access.is_poll,
         object => matches!(object, Object::Load(_)),
     };
-    let own = rules::unheeded_reduction(setup, pc);
+    let own = rules::orderless_reduction(setup, pc);
     let can_overtake = |update: &Record| {
         rules::unheeded_reduction(setup, update.point.pc).is_some_and(|it| Some(it) != own)
     };
@@ -159,30 +160,36 @@ pub(super) fn check_state(setup: &Setup, world: &World, word: u64, misses: &mut 
 }
 
 /// The stale ways in which a thread can take its step, by rising lag.
-pub(super) fn variants(search: &mut Search, world: &World, id: ThreadId) -> SmallVec<[Variant; 4]> {
-    let setup = search.setup;
+pub(super) fn variants(
+    search: &mut Search,
+    run: &Execution,
+    id: ThreadId,
+) -> SmallVec<[Variant; 4]> {
+    let (setup, world) = (search.setup, &run.world);
     let Some(step) = step_of(setup, world, id) else {
         return SmallVec::new();
     };
     let Lags {
         mut allowed,
         mut swaps,
+        depends_on_fences,
         is_cut,
-        ..
+        has_missed,
     } = rules::lags(setup, world, &step);
     search.findings.has_cut_lags |= is_cut;
+    search.findings.depends_on_fences |= depends_on_fences;
     // A sample is unlikely to come upon the order that a swap stands for.
     if matches!(search.gate, Gate::Synchronizing) {
         allowed.append(&mut swaps);
         allowed.sort_unstable();
     }
     // A sample's worlds are too large to copy.
-    if let (Gate::Contended(_), Some(access)) = (&search.gate, rules::recalled(world, &step)) {
+    if matches!(search.gate, Gate::Contended(_)) {
         allowed.retain(|&mut lag| {
             let mut past = world.clone();
-            rules::wind_back(setup, &mut past, access, lag);
+            rules::wind_back(setup, &mut past, &step, lag);
             !step_of(setup, &past, id)
-                .is_some_and(|it| polling::is_futile_in(search, &past, world, &it))
+                .is_some_and(|it| polling::is_futile_in(search, &past, run, &it, has_missed))
         });
     }
     allowed.into_iter().map(Variant::Stale).collect()

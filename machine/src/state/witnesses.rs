@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use crate::limits;
 use crate::order::{Digest, Fingerprint, Stamp, position_of};
 use crate::setup::ThreadId;
 
@@ -30,9 +29,9 @@ impl Witnesses {
         self.stale_tests.insert(index, id);
     }
 
-    /// Whether a thread has missed the end so often that it must now see it.
-    pub fn is_worn_out_for(&self, id: ThreadId) -> bool {
-        self.stale_tests.iter().filter(|&&it| it == id).count() >= limits::MISSES
+    /// How often a thread has missed the end.
+    pub fn misses(&self, id: ThreadId) -> usize {
+        self.stale_tests.iter().filter(|&&it| it == id).count()
     }
 }
 

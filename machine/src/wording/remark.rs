@@ -231,6 +231,10 @@ fn memory_model(findings: &Findings, ran: impl Fn(&dyn Fn(&Op) -> bool) -> bool)
         let message = "no write takes effect before an earlier read of its thread; PTX allows that among relaxed accesses (load buffering)";
         all.push(remark(Kind::LoadBuffering, message));
     }
+    if findings.depends_on_fences {
+        let message = "sequentially consistent fences take effect in an order in which they can run; PTX allows others where only relaxed flags or shuffles keep one behind another";
+        all.push(remark(Kind::FenceOrder, message));
+    }
     if findings.has_cut_lags {
         let message = format!(
             "an access misses at most {} writes, or fewer if it is a vector, and a thread misses one write at most {} times",

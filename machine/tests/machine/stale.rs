@@ -384,3 +384,41 @@ fn a_sample_finds_the_narrow_fence_of_a_large_reduction() {
     program("cta").breaks(&[Trap]);
     program("gpu").breaks(&[]);
 }
+
+#[test]
+fn two_exchanges_whose_results_are_unused_can_swap() {
+    let exchange = |value| format!("atom.global.exch.b32 %y, [g], {value};");
+    let program = |release, acquire| {
+        Program::new(2)
+            .thread(0, &[&exchange(8), &store(release, "flag", 1)])
+            .thread(1, &[&await_flag(acquire), &exchange(9)])
+            .all(&[SYNC, &load("relaxed", "g"), &assert_value(9)])
+    };
+    program("relaxed", "relaxed").breaks(&[Trap]);
+    program("release", "acquire").is_correct();
+}
+
+#[test]
+fn a_proof_says_if_it_rests_on_the_order_in_which_fences_ran() {
+    let assumes_it = |reader| {
+        let report = Program::new(2)
+            .blocks(2)
+            .thread(
+                2,
+                &[
+                    &store("relaxed", "g", 9),
+                    "fence.sc.gpu;",
+                    &store("relaxed", "flag", 1),
+                ],
+            )
+            .thread(0, &[&await_flag("relaxed")])
+            .threads(0..2, &["shfl.sync.idx.b32 %v, %v, 0, 31, 3;"])
+            .thread(
+                reader,
+                &["fence.sc.gpu;", &load("relaxed", "g"), &assert_value(9)],
+            )
+            .is_correct();
+        assumes(&report, RemarkKind::FenceOrder)
+    };
+    assert!(assumes_it(1) && !assumes_it(0));
+}

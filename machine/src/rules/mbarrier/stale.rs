@@ -1,6 +1,7 @@
 //! Tests that miss the end of a phase (`model.read`, PTX 8.10.6).
 
 use super::{emit, state, thread_and_state, use_by_thread};
+use crate::limits;
 use crate::observe::{Action, Outcome};
 use crate::order::Stamp;
 use crate::rules::coherence::{Lags, follows, follows_as_run};
@@ -44,10 +45,11 @@ pub(in crate::rules) fn lags(
     let knows = |follows: &dyn Fn(Stamp) -> bool| follows(end) || witnesses.any(follows);
     if knows(&follows_as_run(setup, thread, address)) {
         lags.depends_on_fences = !knows(&follows(setup, thread, address));
-    } else if witnesses.is_worn_out_for(id) {
+    } else if witnesses.misses(id) >= limits::MISSES {
         lags.is_cut = true;
     } else {
         lags.allowed.push(1);
+        lags.has_missed = witnesses.misses(id) > 0;
     }
     lags
 }

@@ -89,9 +89,9 @@ impl Write {
         !self.readers.is_empty()
     }
 
-    /// Whether a thread has missed it so often that it must now reach that thread.
-    pub fn is_worn_out_for(&self, id: ThreadId) -> bool {
-        self.missed_by.iter().filter(|&&it| it == id).count() >= limits::MISSES
+    /// How often a thread has missed it.
+    pub fn misses(&self, id: ThreadId) -> usize {
+        self.missed_by.iter().filter(|&&it| it == id).count()
     }
 }
 
