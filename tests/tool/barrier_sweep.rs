@@ -1,5 +1,6 @@
 //! Every case of the barriers' sweep, explored exhaustively.
 
+use rayon::prelude::*;
 use txbarrier_machine::Rule;
 
 use crate::cases::{Cases, TARGETS};
@@ -11,7 +12,7 @@ const CASES: u32 = 6 * 6 + 5 * 4;
 fn each_behavior_holds_for_each_kind_of_barrier_in_every_schedule() {
     let first_fence = CHAPTER.split("```").nth(1).unwrap();
     let source = first_fence.strip_prefix("rust").unwrap();
-    for target in TARGETS {
+    TARGETS.into_par_iter().for_each(|target| {
         let cases = Cases::compile(source, target);
         for case in 0..CASES {
             let findings = cases.explore(case, 2).findings;
@@ -27,5 +28,5 @@ fn each_behavior_holds_for_each_kind_of_barrier_in_every_schedule() {
                 .any(|finding| finding.rule == Rule::Trap),
             "the sweep has more cases than this test runs"
         );
-    }
+    });
 }
