@@ -82,14 +82,12 @@ impl Comparison {
 pub(crate) enum IntOp {
     /// `a + b + c`, where `c` may be a carry.
     Add,
-    /// `a - b - c`, where `c` may be a borrow.
+    /// `a - b - c`.
     Sub,
     AddSaturating,
     SubSaturating,
     /// Whether `a + b + c` carries.
     Carry,
-    /// Whether `a - b - c` borrows.
-    Borrow,
     /// The lower half of `a * b`, plus `c`.
     MulLow,
     /// The upper half of `a * b`, plus `c`.
@@ -209,7 +207,6 @@ impl IntOp {
             Self::AddSaturating => int.saturate(x + y),
             Self::SubSaturating => int.saturate(x - y),
             Self::Carry => ((unsigned(a) + unsigned(b) + unsigned(c)) >> bits) as u64,
-            Self::Borrow => (unsigned(a) < unsigned(b) + unsigned(c)).into(),
             Self::MulHigh => int.high_product(a, b).wrapping_add(c),
             Self::Mul24Low => (product24() as u64).wrapping_add(c),
             Self::Mul24High => ((product24() >> 16) as u64).wrapping_add(c),

@@ -199,22 +199,21 @@ impl<'a> Builder<'a, '_> {
         let [result] = self.operands()?;
         let dst = self.dst(result)?;
         let flag = *self.carry.get_or_insert_with(|| self.scopes.allocate(1));
-        let sources = [
-            a,
-            b,
-            if opcode.ends_with('c') {
-                Operand::Reg(flag)
-            } else {
-                Operand::Imm(0)
-            },
-        ];
-        let (op, overflow) = if opcode.starts_with("sub") {
-            (IntOp::Sub, IntOp::Borrow)
-        } else {
-            (IntOp::Add, IntOp::Carry)
+        // A GPU subtracts by adding the complement and one, so its flag is set if nothing is
+        // borrowed. The manual says the reverse, and nvcc's 128-bit division follows the GPU.
+        let subtracts = opcode.starts_with("sub");
+        let complement = Operation::Int(IntOp::Xor, int);
+        let b = match subtracts {
+            true => self.compute(complement, &[b, Operand::Imm(u64::MAX)]),
+            false => b,
         };
-        let carry = sets_carry.then(|| self.compute(Operation::Int(overflow, int), &sources));
-        self.assign(dst, Operation::Int(op, int), &sources);
+        let carried = match opcode.ends_with('c') {
+            true => Operand::Reg(flag),
+            false => Operand::Imm(subtracts.into()),
+        };
+        let sources = [a, b, carried];
+        let carry = sets_carry.then(|| self.compute(Operation::Int(IntOp::Carry, int), &sources));
+        self.assign(dst, Operation::Int(IntOp::Add, int), &sources);
         if let Some(carry) = carry {
             self.assign(flag, Operation::Move, &[carry]);
         }

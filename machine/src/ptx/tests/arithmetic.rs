@@ -73,6 +73,10 @@ fn integers_wrap_at_their_width() {
         ("min.s32 r0, -1, 1;", 0xffff_ffff),
         ("add.cc.u32 r0, -1, 1; addc.u32 r1, 5, 0;", 6),
         ("sub.cc.u64 d0, 0, 1; subc.u64 d1, 5, 0;", 4),
+        ("sub.cc.u32 r0, 5, 3; addc.u32 r1, 0, 0;", 1),
+        ("sub.cc.u32 r0, 3, 5; addc.u32 r1, 0, 0;", 0),
+        ("add.cc.u32 r0, 5, 3; subc.u32 r1, 10, 0;", 9),
+        ("add.cc.u32 r0, 5, -1; subc.u32 r1, 10, 0;", 10),
         ("dp4a.s32.u32 r0, 0xff01, 0x0203, 10;", 11),
         ("mov.b32 r0, (1 << 4) + 2 * 3 | 0100;", 86),
     ]);
