@@ -4,7 +4,7 @@ use txbarrier_machine::Residence::{Managed, Mapped};
 use txbarrier_runtime::Call;
 
 use super::error::{Answer, Code, Failure, describe};
-use super::{Context, Words, card};
+use super::{Context, Words, card, flags};
 use crate::diagnostic::Diagnostic;
 
 /// CUDA 13.0, whose answers these are.
@@ -34,12 +34,13 @@ impl Context<'_> {
             "__cudaRegisterFatBinary" => self.register_binary(words)?,
             "__cudaInitModule" => self.share_managed_variables(first).map(|()| 1)?,
             "cudaLaunchHostFunc" => return Ok(self.process.call_back(second, [third, 0, 0])?),
-            "cudaStreamAddCallback" => {
+            "cudaStreamAddCallback" if flags::check(name, words).is_ok() => {
                 let status = self.sticky_error.unwrap_or_default() as u64;
                 return Ok(self.process.call_back(second, [first, status, third])?);
             }
             _ if name.starts_with("cuda") || name.starts_with("__cuda") => {
-                let answer = self.runtime_call(name, words);
+                let answer =
+                    flags::check(name, words).and_then(|()| self.runtime_call(name, words));
                 if let Err(Failure::Error(code)) = answer {
                     let (error, meaning) = describe(code as u32);
                     self.warn(Diagnostic::new(format!(

@@ -80,6 +80,7 @@ codes! {
     InvalidDevice = 101, "there is no such device";
     UnsupportedLimit = 215, "the device has no such limit";
     InvalidResourceHandle = 400, "that is no live stream, event or kernel";
+    IllegalState = 401, "the stream is capturing no graph";
     LaunchOutOfResources = 701, "a block does not fit on a multiprocessor";
     Assert = 710, "an assertion failed in a kernel";
     HostMemoryAlreadyRegistered = 712, "that memory is registered already";

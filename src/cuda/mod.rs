@@ -9,6 +9,7 @@ mod copies;
 mod driver;
 mod error;
 mod fatbin;
+mod flags;
 mod kernels;
 mod launch;
 mod memory;

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::error::{Answer, Code};
+use super::flags::EVENT_DISABLE_TIMING;
 use super::{Context, Words};
 
 /// Null, `cudaStreamLegacy` and `cudaStreamPerThread` come before the first handle.
 const LAST_DEFAULT_STREAM: u64 = 2;
 const HIGHEST_PRIORITY: i32 = -5;
-const EVENT_DISABLE_TIMING: u64 = 2;
 
 #[derive(Default)]
 pub struct Streams {
@@ -83,7 +83,7 @@ impl Context<'_> {
     pub(super) fn create_event(&mut self, out: u64, flags: u64) -> Answer {
         let handle = self.streams.new_handle();
         let event = Event {
-            is_timed: flags & EVENT_DISABLE_TIMING == 0,
+            is_timed: flags as u32 & EVENT_DISABLE_TIMING == 0,
             recorded: None,
         };
         self.streams.events.insert(handle, event);

@@ -136,6 +136,33 @@ void events() {
   VALUE(priority);
 }
 
+void flags() {
+  cudaEvent_t event;
+  cudaStream_t stream;
+  char *pinned, *other, host[64];
+  int number;
+  SHOW(cudaEventCreateWithFlags(&event, cudaEventInterprocess));
+  SHOW(cudaEventCreateWithFlags(&event, 8));
+  SHOW(cudaEventCreateWithFlags(&event, cudaEventBlockingSync | cudaEventDisableTiming));
+  SHOW(cudaEventRecordWithFlags(event, nullptr, cudaEventRecordExternal));
+  SHOW(cudaEventRecordWithFlags(event, nullptr, 2));
+  SHOW(cudaStreamWaitEvent(nullptr, event, cudaEventWaitExternal));
+  SHOW(cudaStreamWaitEvent(nullptr, event, 2));
+  SHOW(cudaStreamCreateWithFlags(&stream, 7));
+  SHOW(cudaStreamCreateWithPriority(&stream, 2, 0));
+  SHOW(cudaStreamAddCallback(nullptr, [](cudaStream_t, cudaError_t, void*) {}, nullptr, 1));
+  SHOW(cudaMallocManaged(&other, 4, 0));
+  SHOW(cudaMallocManaged(&other, 4, cudaMemAttachHost));
+  SHOW(cudaMallocManaged(&other, 4, cudaMemAttachSingle));
+  SHOW(cudaHostAlloc(&pinned, 4, 8));
+  SHOW(cudaHostAlloc(&pinned, 4, cudaHostAllocPortable | cudaHostAllocMapped));
+  SHOW(cudaHostGetDevicePointer(&other, pinned, 1));
+  SHOW(cudaHostRegister(host, sizeof host, 16));
+  SHOW(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&number, plain, 32, 0, 2));
+  SHOW(cudaSetDeviceFlags(cudaDeviceScheduleSpin | cudaDeviceScheduleYield));
+  SHOW(cudaSetDeviceFlags(0x100));
+}
+
 struct InClusters : cudaLaunchConfig_t {
   cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
 
@@ -253,6 +280,7 @@ int main() {
   device();
   memory();
   events();
+  flags();
   launches();
   kernels();
   tensor_maps();
