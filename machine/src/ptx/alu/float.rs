@@ -265,7 +265,7 @@ impl FloatOp {
             }
         };
         let value = mode.clamp.apply(value, format);
-        let bits = format.encode(value, round)?;
+        let bits = format.encode(value, round);
         if !(flushes(format) && format.is_tiny(value)) {
             return Some(bits);
         }
@@ -278,12 +278,8 @@ impl FloatOp {
 /// Whether PTX does not say what a conversion gives, or a GPU does not do as it says.
 fn is_left_open(value: f64, from: Float, to: Float, mode: Mode) -> bool {
     if value.is_nan() {
-        // These keep some of the payload.
-        return mode.clamp != Clamp::Unit
-            && (from == Float::F64
-                || from == to
-                || (from, to) == (Float::Bf16, Float::F32)
-                || mode.round == Round::NearestTiesToAway);
+        // It may round the payload away, and leave no NaN.
+        return mode.round == Round::NearestTiesToAway;
     }
     // An H100 does not flush the source here, which shows if it rounds away from zero.
     let is_directed = matches!(mode.round, Round::TowardPositive | Round::TowardNegative);

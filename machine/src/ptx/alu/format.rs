@@ -57,12 +57,12 @@ impl Float {
         }
     }
 
-    /// Rounds a number. Which NaN double precision gives depends on the code that ptxas picks.
+    /// Rounds a number.
     #[inline(always)]
-    pub fn encode(self, value: f64, round: Round) -> Option<u64> {
+    pub fn encode(self, value: f64, round: Round) -> u64 {
         let nearest = round == Round::NearestTiesToEven;
-        Some(match self {
-            _ if value.is_nan() => return self.canonical_nan(),
+        match self {
+            _ if value.is_nan() => self.canonical_nan(),
             Self::F64 => value.to_bits(),
             Self::F32 => single(value, round).to_bits().into(),
             Self::F16 if nearest => f16::from_f32(odd_single(value)).to_bits().into(),
@@ -80,13 +80,14 @@ impl Float {
                 below
                     + u64::from(round == Round::TowardPositive && self.decode(below) < value.abs())
             }
-        })
+        }
     }
 
-    /// A format that has no NaN gives its largest number.
-    fn canonical_nan(self) -> Option<u64> {
-        Some(match self {
-            Self::F64 => return None,
+    /// A format that has no NaN gives its largest number. Which NaN a GPU gives in double precision
+    /// depends on the code that ptxas picks.
+    fn canonical_nan(self) -> u64 {
+        match self {
+            Self::F64 => 0x7fff_ffff_ffff_ffff,
             Self::F32 => 0x7fff_ffff,
             Self::Tf32 => 0x7fff_e000,
             Self::F16 | Self::Bf16 => 0x7fff,
@@ -94,7 +95,7 @@ impl Float {
             Self::E3m2 | Self::E2m3 => 0x1f,
             Self::E2m1 => 0x7,
             Self::Ue8m0 => 0xff,
-        })
+        }
     }
 
     pub(super) fn largest(self) -> f64 {

@@ -37,9 +37,7 @@ impl Builder<'_, '_> {
         let truth = match result_type {
             Type::Int(int) if is_pair => int.mask() & 0xffff,
             Type::Int(int) => int.mask(),
-            Type::Float(format) | Type::FloatPair(format) => {
-                needed(format.encode(1.0, Round::TowardZero))?
-            }
+            Type::Float(format) | Type::FloatPair(format) => format.encode(1.0, Round::TowardZero),
             _ => return Err(Problem::Unsupported(None)),
         };
         let operation = self.comparing(comparison, ty)?;

@@ -194,6 +194,19 @@ fn blackwell_has_narrower_formats_and_more_sources() {
 }
 
 #[test]
+fn a_nan_of_double_precision_is_known_to_be_one() {
+    let nan = "sqrt.rn.f64 d0, -1.0;";
+    check(&[
+        (
+            &format!("{nan} setp.nan.f64 p0, d0, d0; selp.b32 r0, 1, 0, p0;"),
+            1,
+        ),
+        (&format!("{nan} max.f64 d0, d0, 2.0;"), 2f64.to_bits()),
+        (&format!("{nan} cvt.rn.f16.f64 h0, d0;"), 0x7fff),
+    ]);
+}
+
+#[test]
 fn what_is_not_exact_is_unknown() {
     for body in [
         "div.u32 r0, 1, 0;",
@@ -201,7 +214,6 @@ fn what_is_not_exact_is_unknown() {
         "cvt.rs.f16x2.f32 r0, 1.0, 1.0, r1;",
         "cvt.rs.satfinite.e4m3x4.f32 r0, {r1, r1, r1, r1}, r2;",
         "mov.b16 h1, 0x7ff7; fma.rn.oob.f16 h0, h1, h2, h2;",
-        "sqrt.rn.f64 d0, -1.0;",
         "mul.ftz.f32 r0, 0f00800000, 0f3F7FFFFF;",
         "mov.u32 r0, %smid;",
     ] {

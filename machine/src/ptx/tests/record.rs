@@ -65,11 +65,36 @@ fn stated_error(opcode: &str, format: Float, flushes: bool) -> (f64, f64) {
     }
 }
 
-fn agree(statement: &str, computed: u64, on_gpu: u64) -> bool {
-    if computed == on_gpu || !statement.contains(".approx") && !statement.contains(".full") {
-        return computed == on_gpu;
+/// The format of an instruction's result, if a GPU may keep a source's payload in a NaN there.
+fn format_of_open_nan(words: &[&str]) -> Option<Float> {
+    match (words[0], &words[words.len().saturating_sub(2)..]) {
+        ("cvt", &[to, from])
+            if [to, from].contains(&"f64") || to == from || (to, from) == ("f32", "bf16") =>
+        {
+            match Type::named(to)? {
+                Type::Float(format) => Some(format),
+                _ => None,
+            }
+        }
+        ("abs" | "neg" | "copysign", _) => None,
+        (_, [_, "f64"]) => Some(Float::F64),
+        _ => None,
     }
+}
+
+fn agree(statement: &str, computed: u64, on_gpu: u64) -> bool {
     let words: Vec<&str> = statement.split(' ').next().unwrap().split('.').collect();
+    let are_nans = |format: Float| {
+        [computed, on_gpu]
+            .iter()
+            .all(|&it| format.decode(it).is_nan())
+    };
+    if computed == on_gpu || format_of_open_nan(&words).is_some_and(are_nans) {
+        return true;
+    }
+    if !statement.contains(".approx") && !statement.contains(".full") {
+        return false;
+    }
     let ty = Type::named(words[words.len() - 1]).unwrap();
     let (Type::Float(format) | Type::FloatPair(format)) = ty else {
         panic!("{statement}");
@@ -125,4 +150,6 @@ fn only_an_approximate_result_may_be_a_little_off() {
         0x3bfd_3c00
     ));
     assert!(!agree("rcp.rn.f32 r0, <f32>;", one, one + 1));
+    assert!(!agree("rcp.rn.f32 r0, <f32>;", 0x7fff_ffff, 0x7fc0_0000));
+    assert!(!agree("rcp.rn.f64 d0, <f64>;", u64::MAX, 0x7ff0 << 48));
 }

@@ -11,6 +11,7 @@ use crate::ptx::alu::{Float, Matrix, Scalar};
 use crate::ptx::ir::{Op, Reg, Wgmma};
 use crate::setup::{Setup, ThreadId, WARP};
 use crate::state::{Context, HeldSums, World};
+use crate::value::Value;
 
 /// Brings a register up to date, with the rest of its accumulator.
 #[inline]
@@ -23,7 +24,7 @@ pub(super) fn settle(setup: &Setup, context: &mut Context, register: Reg) {
         let layout = &(wgmma.product.as_ref().expect("it was computed")).d;
         let sums = &held.matrix.numbers[layout.lanes[setup.shape.lane_of(context.id) as usize]..];
         for (&dst, &at) in wgmma.accumulators.iter().zip(&layout.registers) {
-            context.set(dst, product::single_bits(sums[at]).into());
+            context.set(dst, Value::known(product::single_bits(sums[at])));
         }
     }
 }

@@ -28,7 +28,7 @@ impl<C: Copy + Into<Operand>> Operands<'_, C> {
         if let Accumulation::Int(kind) = self.product.accumulation {
             let mut sums = self.gather_sums(world, |bits| bits as i32);
             sums.add_product(a, b, kind);
-            self.scatter(world, &sums, |it| Some(it.cast_unsigned().into()));
+            self.scatter(world, &sums, |it| it.cast_unsigned().into());
         } else {
             let mut sums = self.gather_singles(world);
             sums.add_product(a, b);
@@ -66,15 +66,15 @@ impl<C: Copy + Into<Operand>> Operands<'_, C> {
         gather(world, self.lanes, &self.product.c, fragment, decode)
     }
 
-    fn scatter<T>(&self, world: &mut World, sums: &Matrix<T>, encode: impl Fn(T) -> Option<u64>)
+    fn scatter<T>(&self, world: &mut World, sums: &Matrix<T>, encode: impl Fn(T) -> u64)
     where
         T: Copy + Default + PartialEq,
     {
         let layout = &self.product.d;
         let element = |place: usize| match (sums.doubt(place), encode(sums.numbers[place])) {
-            (Doubt::None, bits) => Value::from(bits),
+            (Doubt::None, bits) => Value::known(bits),
             (Doubt::Uncomputed, _) => Value::UNCOMPUTED,
-            (Doubt::Unwritten, bits) => Value::known(bits.unwrap_or(0)).tainted(),
+            (Doubt::Unwritten, bits) => Value::known(bits).tainted(),
         };
         let is_packed = layout.per_register() > 1;
         for (&lane, first) in self.lanes.iter().zip(layout.lanes) {
@@ -82,7 +82,7 @@ impl<C: Copy + Into<Operand>> Operands<'_, C> {
             let places = self.d.iter().zip(&layout.registers);
             if !is_packed && !sums.has_doubts() {
                 let numbers = &sums.numbers[first..];
-                places.for_each(|(&dst, &at)| context.set(dst, encode(numbers[at]).into()));
+                places.for_each(|(&dst, &at)| context.set(dst, Value::known(encode(numbers[at]))));
                 continue;
             }
             for (&dst, at) in places {
@@ -100,10 +100,10 @@ impl<C: Copy + Into<Operand>> Operands<'_, C> {
 }
 
 #[inline]
-pub(super) fn single_bits(number: f32) -> Option<u64> {
+pub(super) fn single_bits(number: f32) -> u64 {
     match number.is_nan() {
         true => Float::F32.encode(f64::NAN, NEAREST),
-        false => Some(number.to_bits().into()),
+        false => number.to_bits().into(),
     }
 }
 

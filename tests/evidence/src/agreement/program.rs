@@ -62,6 +62,8 @@ pub struct Program {
     allocations: Vec<(usize, usize)>,
     /// The words that hold approximate results, by their offsets.
     tolerances: BTreeMap<usize, Tolerance>,
+    /// The words in which any NaN will do, each with the bits of its format's infinity.
+    open_nans: BTreeMap<usize, u64>,
 }
 
 /// How far apart two doubles may be: the larger of these bounds.
@@ -81,6 +83,7 @@ impl Program {
             data: Vec::new(),
             allocations: Vec::new(),
             tolerances: BTreeMap::new(),
+            open_nans: BTreeMap::new(),
         }
     }
 
@@ -104,6 +107,13 @@ impl Program {
         format!("[%data+{}]", self.allocate(&value.to_le_bytes()))
     }
 
+    /// The address of a new float, which may become a NaN whose bits PTX leaves open.
+    pub fn word_for_any_nan(&mut self, value: u64, infinity: u64) -> String {
+        let offset = self.allocate(&value.to_le_bytes());
+        self.open_nans.insert(offset, infinity);
+        format!("[%data+{offset}]")
+    }
+
     /// The address of a new double, on which a GPU and the machine need not quite agree.
     pub fn approximate_word(&mut self, tolerance: Tolerance) -> String {
         format!("[%data+{}]", self.approximate_words(1, tolerance))
@@ -122,8 +132,15 @@ impl Program {
         let [x, y] = words.map(f64::from_le_bytes);
         let is_near = |it: &Tolerance| {
             x.is_finite() && (x - y).abs() <= it.absolute.max(it.relative * x.abs())
+                || x.is_nan() && y.is_nan()
         };
-        words[0] == words[1] || self.tolerances.get(&offset).is_some_and(is_near)
+        let are_nans = |&infinity: &u64| {
+            let magnitude = infinity.next_power_of_two() - 1;
+            (words.iter()).all(|&it| u64::from_le_bytes(it) & magnitude > infinity)
+        };
+        words[0] == words[1]
+            || self.tolerances.get(&offset).is_some_and(is_near)
+            || self.open_nans.get(&offset).is_some_and(are_nans)
     }
 
     /// The address of the running thread's own element of a new array.

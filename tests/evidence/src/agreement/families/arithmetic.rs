@@ -78,9 +78,13 @@ pub fn step(program: &mut Program, form: &str, rng: &mut Rng) {
         if role == "#" {
             return rng.u8(..).to_string();
         }
-        let place = match role {
-            ">" => program.word(0),
-            "~" => program.approximate_word(tolerance(bounds)),
+        let place = match (role, infinity_if_nan_is_open(form, ty)) {
+            (">", Some(infinity)) => program.word_for_any_nan(0, infinity),
+            ("&", Some(infinity)) => {
+                program.word_for_any_nan(operand(rng, ty, &mut sources), infinity)
+            }
+            (">", None) => program.word(0),
+            ("~", _) => program.approximate_word(tolerance(bounds)),
             _ => program.word(operand(rng, ty, &mut sources)),
         };
         if role == "&" {
@@ -106,6 +110,20 @@ pub fn step(program: &mut Program, form: &str, rng: &mut Rng) {
         program,
         "{{ {before}{instructions} {after}}} /* {form} of {sources:x?} */"
     );
+}
+
+/// The infinity of a result's type, if a GPU may keep a source's payload in a NaN there.
+fn infinity_if_nan_is_open(form: &str, ty: &str) -> Option<u64> {
+    let converts = |from: &str| form.starts_with("cvt") && form.ends_with(&format!("${from};"));
+    let is_open = ty == "f64" || converts("f64") || converts(ty) || ty == "f32" && converts("bf16");
+    match ty {
+        _ if !is_open => None,
+        "f64" => Some(f64::INFINITY.to_bits()),
+        "f32" => Some(f32::INFINITY.to_bits().into()),
+        "f16" => Some(0x7c00),
+        "bf16" => Some(0x7f80),
+        _ => None,
+    }
 }
 
 fn tolerance(bounds: &str) -> Tolerance {
