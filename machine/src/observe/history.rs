@@ -4,9 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::{Action, BarrierId, Fault, Log, Party, Step, Violation};
 use crate::ptx::ir::GroupKind;
-use crate::setup::{Setup, owner};
+use crate::setup::{Point, Setup, owner};
 use crate::{Agent, Kind};
 
 #[derive(Clone, Debug)]
@@ -61,7 +63,7 @@ pub(crate) struct History<'a> {
     parts: BTreeMap<usize, usize>,
     /// The barriers whose history it tells, those at fault first.
     pub barriers: Vec<BarrierId>,
-    /// The serial numbers of the steps that [`tell_waits`](Self::tell_waits) has added.
+    /// The serial numbers of the waits that it tells only because they may be the mistake.
     pub asides: Vec<u64>,
 }
 
@@ -306,6 +308,7 @@ impl<'a> History<'a> {
         if let Some(issue) = found {
             self.tell_groups(thread, issue);
         }
+        self.tell_wait_above(thread, self.fault.parties[party].point);
         let steps = &self.log.steps;
         for (index, step) in before.into_iter().map(|it| (it, &steps[it])) {
             let mut earlier = self.steps().filter(|it| it.0 < index);
@@ -328,6 +331,30 @@ impl<'a> History<'a> {
                 .and_then(|it| it.1.barrier);
             let phase = then.map_or(0, |it| it.phase);
             self.tell_barrier(id, phase..=phase);
+        }
+    }
+
+    /// The latest step of a thread's block at the nearest wait above an access in the source. A wrong
+    /// condition may have kept the thread itself from that wait.
+    fn tell_wait_above(&mut self, thread: Agent, access: Point) {
+        let position = |point| self.setup.points.position(self.setup.module, point);
+        let ((home, end), mut lines) = (position(access), FxHashSet::default());
+        let waits = self.steps().rev().filter(|(_, step)| {
+            (step.is_wait() || matches!(step.action, Action::AwaitGroups { .. }))
+                && step.crowd.could_hold(thread)
+                && lines.insert(step.line)
+        });
+        let above = waits.filter_map(|(index, step)| {
+            let (file, line) = position(step.point);
+            (file == home && line < end).then_some((line, index))
+        });
+        let Some((line, index)) = above.max() else {
+            return;
+        };
+        let is_there = |&it: &usize| position(self.log.steps[it].point) == (home.clone(), line);
+        if !self.causes.iter().any(is_there) {
+            self.asides.push(self.log.steps[index].serial);
+            self.causes.insert(index);
         }
     }
 

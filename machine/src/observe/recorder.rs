@@ -20,7 +20,7 @@ pub(crate) struct Story {
     pub timeline: Option<Excerpt>,
     /// The barriers that the trace tells of.
     pub barriers: Vec<BarrierId>,
-    /// The serial numbers of the waits that the trace has only for being the latest on their lines.
+    /// The serial numbers of the waits that the trace has only because they may be the mistake.
     pub asides: Vec<u64>,
     pub skip: Option<Skip>,
     /// The faults that came before it.

@@ -56,13 +56,7 @@ impl Skip {
 /// The nearest line above an arrival that uses a barrier, if it is a wait. This goes by the source,
 /// since a compiler leaves no trace of a wait in the laps that it knows to skip it.
 fn wait_above(setup: &Setup, arrival: Point) -> Option<Point> {
-    let position = |point| {
-        let place = setup.points.place(setup.module, point);
-        match place.source() {
-            Some(source) => (Some(source.file.clone()), source.line),
-            None => (None, place.ptx_line),
-        }
-    };
+    let position = |point| setup.points.position(setup.module, point);
     let (home, end) = position(arrival);
     let code = setup.module.function_at(arrival.pc).code.clone();
     let above = code.filter_map(|pc| {

@@ -60,15 +60,33 @@ impl Points {
         })
     }
 
-    pub fn place(&self, module: &Module, point: Point) -> Place {
-        let sources = Vec::from_iter(self.stack(point).flat_map(|it| module.source_lines(it.pc)));
-        let helpful = |frames: &[SourceLine]| match frames.len() {
+    fn frames(&self, module: &Module, point: Point) -> Vec<SourceLine> {
+        Vec::from_iter(self.stack(point).flat_map(|it| module.source_lines(it.pc)))
+    }
+
+    /// Which of an instruction's frames a reader is shown.
+    fn helpful(&self, module: &Module, point: Point, frames: &[SourceLine]) -> usize {
+        match frames.len() {
             0 | 1 => 0,
             _ => {
                 let calls = self.inlined.get_or_init(|| Calls::of(module));
                 frames::helpful(frames, calls.wrappers(module, point.pc))
             }
-        };
+        }
+    }
+
+    /// The file and the line that a reader is shown, or else the line of the PTX.
+    pub fn position(&self, module: &Module, point: Point) -> (Option<String>, u32) {
+        let frames = self.frames(module, point);
+        match frames.get(self.helpful(module, point, &frames)) {
+            Some(source) => (Some(source.file.clone()), source.line),
+            None => (None, module.code[point.pc as usize].line),
+        }
+    }
+
+    pub fn place(&self, module: &Module, point: Point) -> Place {
+        let sources = self.frames(module, point);
+        let helpful = |frames: &[SourceLine]| self.helpful(module, point, frames);
         let frame = helpful(&sources);
         let mut rivals = Vec::new();
         for &rival in module.rivals(point.pc) {

@@ -55,10 +55,10 @@ impl Words<'_> {
                 format!("copies bring {name} {copied} bytes that nobody announces")
             }
             Says::SameParity(parity) => format!(
-                "this wait uses parity {parity} in two laps of {name}, where the parity must flip"
+                "this wait uses parity {parity} in two laps of {name}: the next lap needs the other parity, or another stage"
             ),
             Says::PassesFresh => format!(
-                "this wait for parity 1 passes at once on a fresh {name}: the first copy ends parity 0"
+                "this wait for parity 1 passes at once on a fresh {name}, whose first phase has parity 0"
             ),
             Says::StuckFresh => format!(
                 "nothing ever arrives on {name}: if it stands for an empty stage, the first lap waits for parity 1"

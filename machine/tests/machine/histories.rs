@@ -216,7 +216,9 @@ fn a_producer_that_is_held_up_by_its_own_parity_gets_the_clue() {
     let report = program.thread(1, &[".loc 1 8 1", &wait("c", 0)]).check();
     assert_eq!(
         clues(&report),
-        ["this wait uses parity 1 in two laps of `b`, where the parity must flip"]
+        [
+            "this wait uses parity 1 in two laps of `b`: the next lap needs the other parity, or another stage"
+        ]
     );
 }
 

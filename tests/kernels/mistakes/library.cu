@@ -1,4 +1,5 @@
 // libcu++'s barrier, pipeline and atomics, and barriers behind one-line wrappers.
+#include <cooperative_groups.h>
 #include <cuda/atomic>
 #include <cuda/barrier>
 #include <cuda/pipeline>
@@ -89,4 +90,35 @@ __global__ void named(int* data, int mistake) {
     named_sync(1, 128);
     data[threadIdx.x - width] = tile[threadIdx.x - width];
   }
+}
+
+// check: --kernel stages --block 64 --arg buffer:1024
+__global__ void stages(int* data, int mistake) {
+  __shared__ int ring[2][width];
+  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+  auto block = cooperative_groups::this_thread_block();
+  auto pipeline = cuda::make_pipeline(block, &state);
+  int sum = 0;
+  for (int tile = 0, fetched = 0; tile < tiles; ++tile) {
+    for (; fetched < tiles && fetched < tile + 2; ++fetched) {
+      if (MISTAKE(10, threadIdx.x == 0, true)) pipeline.producer_acquire();  // mistake 10:
+      cuda::memcpy_async(block, ring[fetched % 2], &data[fetched * width], sizeof ring[0], pipeline);
+      pipeline.producer_commit();
+    }
+    if (MISTAKE(11, threadIdx.x == 0, MISTAKE(12, tile == 0, true))) pipeline.consumer_wait();  // mistake 11:; mistake 12:
+    sum += ring[tile % 2][width - 1 - threadIdx.x];
+    pipeline.consumer_release();
+  }
+  data[threadIdx.x] = sum;
+}
+
+// check: --kernel reverse --block 64 --arg buffer:256
+__global__ void reverse(int* data, int mistake) {
+  __shared__ Barrier written;
+  __shared__ int tile[width];
+  if (threadIdx.x == 0) init(&written, width);
+  __syncthreads();
+  tile[threadIdx.x] = data[threadIdx.x];
+  if (MISTAKE(13, threadIdx.x < 32, MISTAKE(14, threadIdx.x >= 32, true))) written.arrive_and_wait();  // mistake 13:; mistake 14:
+  data[threadIdx.x] = tile[width - 1 - threadIdx.x];
 }
