@@ -8,12 +8,14 @@ mod program;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use program::{Program, SYNC, arrive, repeat, until, wait_token, write};
 use txbarrier_machine::{Argument, Exploration, Module, Options, Residence, check};
 
+/// A row is run so often at least, and for so long.
 const RUNS: usize = 5;
+const SPELL: Duration = Duration::from_secs(1);
 
 /// Counts the bytes on the heap.
 struct Meter;
@@ -102,7 +104,9 @@ fn measure(name: &str, program: &Program, exploration: Exploration) {
     options.exploration = exploration;
     let before = HELD.load(Relaxed);
     PEAK.store(before, Relaxed);
-    let runs = (0..RUNS).map(|_| {
+    let began = Instant::now();
+    let runs = (0..).take_while(|&it| it < RUNS || began.elapsed() < SPELL);
+    let runs = runs.map(|_| {
         let start = Instant::now();
         let report = check(&module, &program.launch, &options).expect("the launch is valid");
         assert!(
@@ -116,7 +120,7 @@ fn measure(name: &str, program: &Program, exploration: Exploration) {
     let megabytes = (PEAK.load(Relaxed) - before) as f64 / 1e6;
     let rate = instructions as f64 / time.as_secs_f64() / 1e6;
     println!(
-        "{name:<62} {:>9.2} ms {megabytes:>6.2} MB {rate:>6.1} M instructions/s",
+        "{name:<62} {:>10.3} ms {megabytes:>6.2} MB {rate:>6.1} M instructions/s",
         time.as_secs_f64() * 1e3
     );
 }

@@ -35,6 +35,7 @@ mod rules;
 mod schedule;
 mod search;
 mod setup;
+mod sharing;
 mod state;
 mod stepping;
 mod storage;

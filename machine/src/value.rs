@@ -152,8 +152,12 @@ impl Value {
     }
 
     /// Its low bytes.
+    #[inline]
     pub fn low(self, bytes: u8) -> Self {
-        Self::from_bytes(self.to_bytes().into_iter().take(bytes.into()))
+        match self.plain() {
+            Some(bits) => Self::known(bits & u64::MAX >> (64 - 8 * bytes)),
+            None => Self::from_bytes(self.to_bytes().into_iter().take(bytes.into())),
+        }
     }
 
     /// A mask with one bit for each predicate, at the given position.
@@ -193,6 +197,15 @@ impl Value {
             is_computed &= byte != Byte::UNCOMPUTED;
         }
         if is_computed { value } else { Self::UNCOMPUTED }
+    }
+
+    /// The same for four, which are mostly plain.
+    #[inline]
+    pub fn from_word(bytes: [Byte; 4]) -> Self {
+        match bytes.map(|it| it.unwritten) {
+            [0, 0, 0, 0] => Self::known(u32::from_le_bytes(bytes.map(|it| it.bits)).into()),
+            _ => Self::from_bytes(bytes),
+        }
     }
 
     #[inline]
@@ -345,8 +358,11 @@ pub(crate) struct Bytes<'a>(pub &'a [Byte]);
 impl Hash for Bytes<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let code = |it: &Byte| u64::from(it.bits) | u64::from(it.unwritten) << 8;
-        for chunk in self.0.chunks(4) {
-            state.write_u64(chunk.iter().fold(0, |word, it| word << 16 | code(it)));
+        let word = |bytes: &[Byte]| bytes.iter().rev().fold(0, |word, it| word << 16 | code(it));
+        let (whole, rest) = self.0.as_chunks::<4>();
+        whole.iter().for_each(|it| state.write_u64(word(it)));
+        if !rest.is_empty() {
+            state.write_u64(word(rest));
         }
     }
 }

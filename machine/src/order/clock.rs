@@ -1,16 +1,34 @@
 //! Vector clocks that share their storage.
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Ordering;
 use std::rc::{Rc, Weak};
 
 use super::sparse::{Lattice, Sparse};
 use crate::setup::Slot;
+use crate::sharing::make_mut;
 
 /// A moment of one slot. Epochs start at 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Stamp {
     pub slot: Slot,
     pub epoch: u32,
+}
+
+/// By slot and then by epoch, in one comparison.
+impl Ord for Stamp {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let key = |it: &Self| u64::from(it.slot) << 32 | u64::from(it.epoch);
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for Stamp {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 /// The slots in a chunk, and the chunks in a group.
@@ -48,7 +66,7 @@ struct Join {
 
 impl Clock {
     fn groups_mut(&mut self) -> &mut Sparse<Sparse<Chunk>> {
-        let version = Rc::make_mut(self.0.get_or_insert_default());
+        let version = make_mut(self.0.get_or_insert_default());
         if version.line.get() != version.number {
             version.line = Line::default();
         }
@@ -59,6 +77,11 @@ impl Clock {
     }
 
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    #[inline]
     pub fn covers(&self, Stamp { slot, epoch }: Stamp) -> bool {
         (self.chunk(slot / CHUNK)).is_some_and(|it| it[(slot % CHUNK) as usize] >= epoch)
     }
@@ -66,19 +89,22 @@ impl Clock {
     /// One bit for each of up to 64 sorted stamps, the first lowest: whether it is covered.
     #[inline]
     pub fn coverage(&self, stamps: &[Stamp]) -> u64 {
-        let (mut bits, mut found) = (0, (u32::MAX, None));
-        let stamps = if self.0.is_some() { stamps } else { &[] };
-        for (index, &Stamp { slot, epoch }) in stamps.iter().enumerate() {
-            if found.0 != slot / CHUNK {
-                found = (slot / CHUNK, self.chunk(slot / CHUNK));
-            }
-            let is_covered = (found.1).is_some_and(|it| it[(slot % CHUNK) as usize] >= epoch);
-            bits |= u64::from(is_covered) << index;
+        let (Some(_), [first, .., last] | [first @ last]) = (&self.0, stamps) else {
+            return 0;
+        };
+        let add = |bits: u64, is_covered: bool| bits << 1 | u64::from(is_covered);
+        let stamps = stamps.iter().rev();
+        if first.slot / CHUNK != last.slot / CHUNK {
+            return stamps.fold(0, |bits, &it| add(bits, self.covers(it)));
         }
-        bits
+        self.chunk(first.slot / CHUNK).map_or(0, |chunk| {
+            stamps.fold(0, |bits, it| {
+                add(bits, chunk[(it.slot % CHUNK) as usize] >= it.epoch)
+            })
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn chunk(&self, index: u32) -> Option<&Chunk> {
         self.0.as_ref()?.groups.get(index / GROUP)?.get(index)
     }
@@ -133,6 +159,17 @@ impl Clock {
             }));
         }
     }
+}
+
+/// One bit for each of up to 64 sorted stamps, the first lowest: whether it is of this slot, and no
+/// later than this epoch.
+pub(super) fn bits_of_slot(stamps: &[Stamp], slot: Slot, epoch: u32) -> u64 {
+    let start = stamps.partition_point(|it| it.slot < slot);
+    let own = stamps[start..].iter();
+    let count = own.take_while(|&&it| it <= Stamp { slot, epoch }).count();
+    u64::MAX
+        .unbounded_shr(64 - count as u32)
+        .unbounded_shl(start as u32)
 }
 
 impl Version {

@@ -10,7 +10,7 @@
 
 use std::hash::Hash;
 
-use super::clock::Clock;
+use super::clock::{Clock, bits_of_slot};
 use super::{Stamp, View};
 use crate::setup::Slot;
 
@@ -21,6 +21,11 @@ pub(crate) trait Fingerprint {
 pub(crate) trait Digest: Sized {
     fn put(&mut self, value: impl Hash);
 
+    /// A part that holds no stamp.
+    fn plain(&mut self, part: impl FnOnce(&mut Self)) {
+        part(self);
+    }
+
     /// A past operation that a later check can ask about.
     fn stamp(&mut self, stamp: Stamp);
 
@@ -30,17 +35,21 @@ pub(crate) trait Digest: Sized {
     /// Makes the present item of a [`set`](Self::set) count.
     fn matters(&mut self);
 
+    /// Ends an item of a [`set`](Self::set), unless nothing in the item matters.
+    fn label(&mut self, value: impl Hash);
+
     /// Items whose order means nothing. One counts as absent unless it [`matters`](Self::matters),
     /// or holds a stamp or a view that does.
     fn set<T>(&mut self, items: impl IntoIterator<Item = T>, each: impl Fn(&mut Self, T));
 }
 
 /// Collects the stamps of a state.
-#[derive(Default)]
 pub(crate) struct Stamps(pub Vec<Stamp>);
 
 impl Digest for Stamps {
     fn put(&mut self, _: impl Hash) {}
+
+    fn plain(&mut self, _: impl FnOnce(&mut Self)) {}
 
     fn stamp(&mut self, stamp: Stamp) {
         self.0.push(stamp);
@@ -49,6 +58,8 @@ impl Digest for Stamps {
     fn view(&mut self, _: &View, _: Option<Slot>) {}
 
     fn matters(&mut self) {}
+
+    fn label(&mut self, _: impl Hash) {}
 
     fn set<T>(&mut self, items: impl IntoIterator<Item = T>, each: impl Fn(&mut Self, T)) {
         items.into_iter().for_each(|item| each(self, item));
@@ -74,14 +85,17 @@ impl<'a> Hasher<'a> {
         }
     }
 
-    /// Hashes some bits for each operation, which `bits` gives for 64 at a time.
+    /// Hashes two bits for each operation, which `bits` gives for 64 at a time.
     #[inline]
-    fn put_bits<const N: usize>(&mut self, bits: impl Fn(&[Stamp]) -> [u64; N]) {
-        for word in self.stamps.chunks(64).flat_map(bits) {
-            self.has_matter |= word != 0;
-            self.put(word);
+    fn put_bits(&mut self, bits: impl Fn(&[Stamp]) -> [u64; 2]) {
+        for (index, stamps) in self.stamps.chunks(64).enumerate() {
+            let [high, low] = bits(stamps);
+            if high | low != 0 {
+                self.has_matter = true;
+                self.put((index + 1, high, low));
+            }
         }
-        self.words += self.stamps.len() as u64;
+        self.put(0u64);
     }
 }
 
@@ -92,6 +106,10 @@ impl std::hash::Hasher for Hasher<'_> {
 
     fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u8(&mut self, word: u8) {
+        self.write_u64(word.into());
     }
 
     fn write_u32(&mut self, word: u32) {
@@ -123,10 +141,14 @@ impl Digest for Hasher<'_> {
         self.put(rank.map_or(0, |rank| (rank as u64) << 32 | u64::from(stamp.slot + 1)));
     }
 
+    #[inline]
     fn view(&mut self, view: &View, own: Option<Slot>) {
+        self.words += self.stamps.len() as u64;
+        if view.is_empty() {
+            return self.put((0u64, 0u64));
+        }
         self.put_bits(|stamps| {
-            let is_own = |bits, it: &Stamp| bits << 1 | u64::from(Some(it.slot) == own);
-            let others = !own.map_or(0, |_| stamps.iter().rev().fold(0, is_own));
+            let others = !own.map_or(0, |it| bits_of_slot(stamps, it, u32::MAX));
             let ordered = view.ordered.coverage(stamps);
             let misscoped = view.misscoped.coverage(stamps) & !ordered;
             let caused = view.caused.coverage(stamps) & !misscoped;
@@ -135,12 +157,20 @@ impl Digest for Hasher<'_> {
         });
         self.set(view.extents.iter(), |this, (extent, clock): &(_, Clock)| {
             this.put(extent);
-            this.put_bits(|stamps| [clock.coverage(stamps)]);
+            this.words += this.stamps.len() as u64;
+            this.put_bits(|stamps| [0, clock.coverage(stamps)]);
         });
     }
 
     fn matters(&mut self) {
         self.has_matter = true;
+    }
+
+    #[inline]
+    fn label(&mut self, value: impl Hash) {
+        if self.has_matter {
+            self.put(value);
+        }
     }
 
     #[inline]

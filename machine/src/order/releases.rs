@@ -1,5 +1,7 @@
 //! Release and acquire patterns, with scopes (PTX 8.8 and 8.9.4).
 
+use std::collections::BTreeMap;
+
 use super::{Digest, Fingerprint, Stamp, View};
 use crate::ptx::ir::Scope;
 use crate::setup::{BlockId, Shape};
@@ -94,5 +96,16 @@ impl Fingerprint for Releases {
             into.view(view, None);
         });
         into.view(relaxed, None);
+    }
+}
+
+/// By address.
+impl Fingerprint for BTreeMap<u64, Releases> {
+    #[inline]
+    fn digest(&self, into: &mut impl Digest) {
+        into.set(self, |into, (address, releases)| {
+            into.put(address);
+            releases.digest(into);
+        });
     }
 }

@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use crate::sharing::make_mut;
+
 /// Something that only grows, from its default.
 pub(super) trait Lattice: Clone + Default {
     fn includes(&self, other: &Self) -> bool;
@@ -37,7 +39,7 @@ impl<T: Lattice> Sparse<T> {
             self.0.insert(at, (index, Rc::default()));
             at
         });
-        Rc::make_mut(&mut self.0[at].1)
+        make_mut(&mut self.0[at].1)
     }
 }
 
@@ -61,7 +63,7 @@ impl<T: Lattice> Lattice for Sparse<T> {
                     if Rc::ptr_eq(own, theirs) || theirs.includes(own) {
                         own.clone_from(theirs);
                     } else if !own.includes(theirs) {
-                        Rc::make_mut(own).join(theirs);
+                        make_mut(own).join(theirs);
                     }
                 }
             }

@@ -1,6 +1,6 @@
 //! What an agent knows of the past, and in which sense.
 
-use super::clock::Clock;
+use super::clock::{Clock, bits_of_slot};
 use super::extents::Extents;
 use super::{Extent, Record, Stamp};
 use crate::Agent;
@@ -37,6 +37,12 @@ impl View {
     }
 
     #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        let clocks = [&self.ordered, &self.misscoped, &self.caused];
+        clocks.iter().all(|it| it.is_empty()) && self.extents.iter().next().is_none()
+    }
+
+    #[inline]
     pub fn knowledge(&self, stamp: Stamp) -> Knowledge {
         if self.ordered.covers(stamp) {
             Knowledge::Ordered
@@ -56,6 +62,16 @@ impl View {
 
     pub fn covers(&self, extent: Extent, stamp: Stamp) -> bool {
         self.extents.get(extent).is_some_and(|it| it.covers(stamp))
+    }
+
+    /// One bit for each of up to 64 sorted stamps: whether it is ordered before the agent whose view
+    /// and moment these are, and in each of `extents` too.
+    pub fn settled(&self, own: Stamp, extents: &[Extent], stamps: &[Stamp]) -> u64 {
+        let ordered = self.ordered.coverage(stamps) | bits_of_slot(stamps, own.slot, own.epoch);
+        let clocks = extents.iter().map(|&it| self.extents.get(it));
+        clocks.fold(ordered, |bits, it| {
+            bits & it.map_or(0, |it| it.coverage(stamps))
+        })
     }
 
     /// Whether an access by the async proxy follows the operation, if it is to the shared memory

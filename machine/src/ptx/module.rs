@@ -216,6 +216,9 @@ impl Kernel {
 
 /// A Rust or C++ symbol as its author would write it, without parameters.
 pub(crate) fn demangle(symbol: &str) -> String {
+    if !symbol.starts_with('_') {
+        return symbol.to_owned();
+    }
     // LLVM marks its private copies with a suffix, in which PTX spells a dot as `_$_`.
     let stem = symbol.split("_$_").next().unwrap_or(symbol);
     let cpp = || {

@@ -11,7 +11,8 @@ use crate::order::Releases;
 use crate::ptx::alu::Combine;
 use crate::ptx::ir::{Atomic, Decision, Load, Operand, Pc, Reg, Semantics, Store};
 use crate::setup::{Setup, ThreadId, owner};
-use crate::state::{Class, Context, Effect, Memory, Observations, StrongLocation, World};
+use crate::sharing::make_mut;
+use crate::state::{Class, Context, Effect, Memory, Observations, Reader, StrongLocation, World};
 use crate::value::{Byte, Value};
 
 /// The one or two words of an atomic operation.
@@ -88,6 +89,9 @@ fn compares_unwritten(context: &Context, atomic: &Atomic, old: &[Value]) -> bool
 }
 
 fn receive_old(context: &mut Context, atomic: &Atomic, address: u64, old: &[Value]) {
+    if atomic.compare.is_empty() {
+        return receive(context, &atomic.dsts, Some(address), |_, index| old[index]);
+    }
     let mut old = Words::from_slice(old);
     // The loop of a `cas` that writes part of a word only compares the two again.
     let size = atomic.reduction.bytes();
@@ -103,6 +107,7 @@ fn receive_old(context: &mut Context, atomic: &Atomic, address: u64, old: &[Valu
     receive(context, &atomic.dsts, Some(address), |_, index| old[index]);
 }
 
+#[inline]
 pub(super) fn old_words(setup: &Setup, memory: &Memory, atomic: &Atomic, address: u64) -> Words {
     let size = atomic.reduction.bytes();
     let mut words = Words::new();
@@ -113,6 +118,7 @@ pub(super) fn old_words(setup: &Setup, memory: &Memory, atomic: &Atomic, address
 }
 
 /// What an atomic operation writes over `old`. A `cas` that fails writes nothing.
+#[inline]
 pub(super) fn updated(context: &Context, atomic: &Atomic, old: &[Value]) -> Outcome<Option<Words>> {
     let mask = u64::MAX >> (64 - 8 * atomic.reduction.bytes());
     for (&compare, &old) in atomic.compare.iter().zip(old) {
@@ -157,7 +163,7 @@ pub(super) fn load(rules: &mut Rules, id: ThreadId, load: &Load, step: &Footprin
     let World {
         threads, memory, ..
     } = rules.world;
-    let context = &mut Rc::make_mut(&mut threads[id as usize]).context;
+    let context = &mut make_mut(&mut threads[id as usize]).context;
     fetch(rules.setup, memory, context, load, &step.touches[0]);
     if let Touch::Memory(access) = &step.touches[0] {
         if let Some(semantics) = load.semantics {
@@ -213,7 +219,7 @@ pub(super) fn atomic(
         // What follows an operation that has read follows its own write too.
         for (address, _) in scalars(access).filter(|_| !is_blind) {
             let location = rules.world.memory.strong.get_mut(&address);
-            (Rc::make_mut(location.expect("it was just written")).observations).read(stamp);
+            (make_mut(location.expect("it was just written")).observations).read(stamp);
         }
     }
     let context = &mut rules.world.thread_mut(id).context;
@@ -305,7 +311,7 @@ fn release(rules: &mut Rules, id: ThreadId, access: &Access, semantics: Semantic
     let World {
         threads, memory, ..
     } = rules.world;
-    let thread = Rc::make_mut(&mut threads[id as usize]);
+    let thread = make_mut(&mut threads[id as usize]);
     for (address, bytes) in scalars(access) {
         // An update of another size is not morally strong with what it replaces.
         if memory
@@ -315,7 +321,7 @@ fn release(rules: &mut Rules, id: ThreadId, access: &Access, semantics: Semantic
         {
             end_sequences(memory, address..address + u64::from(bytes));
         }
-        let location = Rc::make_mut(memory.strong.entry(address).or_insert_with(|| {
+        let location = make_mut(memory.strong.entry(address).or_insert_with(|| {
             let earlier = memory.replaced.remove(&(address, bytes));
             let mut observations =
                 earlier.map_or_else(Observations::default, |it| it.observations.clone());
@@ -343,14 +349,21 @@ fn release(rules: &mut Rules, id: ThreadId, access: &Access, semantics: Semantic
 }
 
 fn acquire(setup: &Setup, world: &mut World, id: ThreadId, access: &Access, semantics: Semantics) {
-    synchronize(setup, world, id, access, semantics);
-    let stamp = world.thread(id).stamp();
+    let thread = make_mut(&mut world.threads[id as usize]);
+    synchronize(
+        setup,
+        &world.memory,
+        &mut thread.reader(),
+        access,
+        semantics,
+    );
+    let stamp = thread.stamp();
     for (address, bytes) in scalars(access) {
         if let Some(location) = world.memory.strong.get_mut(&address)
             && location.bytes == bytes
             && location.observations.is_news_to(stamp)
         {
-            Rc::make_mut(location).observations.read(stamp);
+            make_mut(location).observations.read(stamp);
         }
     }
 }
@@ -358,27 +371,23 @@ fn acquire(setup: &Setup, world: &mut World, id: ThreadId, access: &Access, sema
 /// Gives a thread the order that a strong read brings.
 pub(crate) fn synchronize(
     setup: &Setup,
-    world: &mut World,
-    id: ThreadId,
+    memory: &Memory,
+    reader: &mut Reader,
     access: &Access,
     semantics: Semantics,
 ) {
-    let World {
-        threads, memory, ..
-    } = world;
-    let thread = Rc::make_mut(&mut threads[id as usize]);
     for (address, bytes) in scalars(access) {
         if semantics.order.acquires() {
-            patterns::acquire_earlier(setup, thread, semantics.scope, address);
+            patterns::acquire_earlier(setup, reader, semantics.scope, address);
         }
         match memory.strong_at(address) {
             // Within a word, it synchronises as a GPU does, though `race.subword` is reported.
             Some(it) if it.bytes == bytes || bytes < 4 && it.bytes == 4 => {
-                patterns::read(setup, thread, &it.releases, semantics, Some(address));
+                patterns::read(setup, reader, &it.releases, semantics, Some(address));
             }
             // It sees a write of another size, with which it does not synchronise.
             _ => (memory.strong_within(address..address + u64::from(bytes)))
-                .for_each(|it| memory.strong[&it].releases.observe(&mut thread.view)),
+                .for_each(|it| memory.strong[&it].releases.observe(reader.view)),
         }
     }
 }

@@ -103,7 +103,7 @@ fn pass(rules: &mut Rules, id: ThreadId) {
     let thread = Rc::make_mut(&mut rules.world.threads[id as usize]);
     patterns::read(
         rules.setup,
-        thread,
+        &mut thread.reader(),
         &barrier.closed,
         semantics(Order::Acquire),
         None,

@@ -32,7 +32,7 @@ pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
         }
         Fence::AcquireShared(proxy) => {
             let mut offered = View::default();
-            (thread.observed).acquire(&mut offered, Scope::Cluster, block, &setup.shape);
+            (thread.observed.anywhere).acquire(&mut offered, Scope::Cluster, block, &setup.shape);
             (thread.view).join(&offered.restricted_to_shared(None, proxy == Proxy::Async));
             if proxy == Proxy::Async {
                 thread.view.fence_async_shared(own, None);
@@ -67,7 +67,7 @@ fn thread_fence(
 ) {
     let block = thread.context.block;
     if order.acquires() {
-        (thread.observed).acquire(&mut thread.view, scope, block, &setup.shape);
+        (thread.observed.anywhere).acquire(&mut thread.view, scope, block, &setup.shape);
     }
     let widest = setup.host_kernel.map_or(Scope::Device, |_| Scope::System);
     if order == Order::SeqCst && scope >= widest {

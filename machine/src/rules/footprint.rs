@@ -75,7 +75,7 @@ impl Access {
         self.ranges[0].start
     }
 
-    #[inline]
+    #[inline(always)]
     fn of_thread(
         setup: &Setup,
         context: &Context,
@@ -112,7 +112,7 @@ impl Footprint {
     }
 
     /// The step at which a thread stands, which it takes with `lanes`.
-    #[inline]
+    #[inline(always)]
     pub fn of_thread(
         setup: &Setup,
         world: &World,
@@ -287,6 +287,7 @@ pub(super) fn locate(
     Ok(at)
 }
 
+#[inline]
 fn read_modify_write(
     setup: &Setup,
     world: &World,

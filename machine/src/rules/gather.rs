@@ -13,12 +13,19 @@ pub(crate) type Lanes = SmallVec<[ThreadId; 4]>;
 
 /// Brings a thread to the meeting that its instruction calls for. The last to come gets all the
 /// lanes, itself among them, and takes the step for them. Exited lanes are not awaited.
-#[inline]
+#[inline(always)]
 pub(super) fn gather(rules: &mut Rules, id: ThreadId) -> Outcome<Option<Lanes>> {
+    match rules.setup.effects(rules.world.context(id).point.pc).quorum {
+        Quorum::Alone => Ok(Some(Lanes::from_buf_and_len([id; 4], 1))),
+        _ => meet(rules, id),
+    }
+}
+
+fn meet(rules: &mut Rules, id: ThreadId) -> Outcome<Option<Lanes>> {
     let (setup, thread) = (rules.setup, rules.world.thread(id));
     let point = thread.context.point;
     let meeting = match setup.effects(point.pc).quorum {
-        Quorum::Alone => return Ok(Some(Lanes::from_buf_and_len([id; 4], 1))),
+        Quorum::Alone => unreachable!("it meets nobody"),
         Quorum::Mask(mask, action) => {
             let (mask, lane) = (thread.context.word(mask), setup.shape.lane_of(id));
             if mask >> lane & 1 == 0 {

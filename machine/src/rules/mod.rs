@@ -86,7 +86,7 @@ pub(crate) enum Taken {
 impl Rules<'_> {
     /// Runs an actor up to its next step. An exit, and coming to where other lanes are awaited,
     /// only ever let others go on, so neither is a step of its own.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, actor: Actor, fuel: u64) -> Next {
         match actor {
             Actor::Thread(id) => self.next_of_thread(id, fuel).unwrap_or_else(|halt| {
@@ -97,16 +97,20 @@ impl Rules<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_of_thread(&mut self, id: ThreadId, fuel: u64) -> Outcome<Next> {
         let context = &mut self.world.thread_mut(id).context;
         let mut meter = Meter::new(&mut self.observers.executed, fuel);
         let stop = private::run(context, self.setup, &mut meter);
-        (self.findings.unknown_branches).extend(&meter.unknown_branches);
+        for &point in &meter.unknown_branches {
+            self.findings.unknown_branches.insert(point);
+        }
         let (used, faults) = meter.finish();
         self.observers.instructions += used;
         self.observers.work += used + cost::SHARED_INSTRUCTION;
-        faults.into_iter().for_each(|fault| self.report(fault));
+        if !faults.is_empty() {
+            faults.into_iter().for_each(|fault| self.report(fault));
+        }
         match stop? {
             None => Ok(Next::Busy),
             Some(Op::Return | Op::Exit) => {

@@ -6,7 +6,7 @@
 use crate::order::Releases;
 use crate::ptx::ir::{Scope, Semantics};
 use crate::setup::Setup;
-use crate::state::Thread;
+use crate::state::{Reader, Thread};
 
 /// How far a fence's pattern can reach through an operation (PTX 8.9.2). On memory, operations that
 /// are not morally strong are a race of their own, and later ones can carry the pattern further.
@@ -47,17 +47,17 @@ pub(super) fn write(
 #[inline]
 pub(super) fn read(
     setup: &Setup,
-    thread: &mut Thread,
+    reader: &mut Reader,
     from: &Releases,
     semantics: Semantics,
     address: Option<u64>,
 ) {
-    let (block, shape) = (thread.context.block, &setup.shape);
-    thread.view.see_sc_fences(&from.relaxed);
+    let (block, shape) = (reader.block, &setup.shape);
+    reader.view.see_sc_fences(&from.relaxed);
     if semantics.order.acquires() {
-        from.acquire(&mut thread.view, semantics.scope, block, shape);
+        from.acquire(reader.view, semantics.scope, block, shape);
     } else {
-        from.observe(&mut thread.view);
+        from.observe(reader.view);
     }
     // A fence, or an acquire on this address, may yet get what this read was too weak for.
     let is_whole = semantics.order.acquires() && from.is_within(semantics.scope, block, shape);
@@ -65,24 +65,25 @@ pub(super) fn read(
         return;
     }
     if setup.features.acquire_fences {
-        thread
+        reader
             .observed
+            .anywhere
             .merge_within(from, reach(semantics, address));
     }
     // Unless a store ends the release sequence, a later acquire finds all this still there.
     let can_be_lost = setup.features.acquire_reads && setup.features.strong_stores;
     if let Some(address) = address.filter(|_| can_be_lost) {
-        thread.observed_at.entry(address).or_default().merge(from);
+        reader.observed.at.entry(address).or_default().merge(from);
     }
 }
 
 /// The part of an acquire that completes the patterns which earlier reads of its address began.
-pub(super) fn acquire_earlier(setup: &Setup, thread: &mut Thread, scope: Scope, address: u64) {
-    let (block, shape) = (thread.context.block, &setup.shape);
-    if let Some(earlier) = thread.observed_at.get(&address) {
-        earlier.acquire(&mut thread.view, scope, block, shape);
+pub(super) fn acquire_earlier(setup: &Setup, reader: &mut Reader, scope: Scope, address: u64) {
+    let (block, shape) = (reader.block, &setup.shape);
+    if let Some(earlier) = reader.observed.at.get(&address) {
+        earlier.acquire(reader.view, scope, block, shape);
         if earlier.is_within(scope, block, shape) {
-            thread.observed_at.remove(&address);
+            reader.observed.at.remove(&address);
         }
     }
 }

@@ -72,7 +72,7 @@ impl<'a> Meter<'a> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn region(&mut self, context: &Context, setup: &Setup, address: &Address) -> Outcome<Region> {
         let base = self.decide(context, setup, address.base, Decision::Address)?;
         Ok(Region::of(address.space, address.offset_from(base)))

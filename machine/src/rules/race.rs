@@ -72,7 +72,9 @@ impl Judge<'_> {
             for origin in origins {
                 self.visit(origin, owner, class.proxy == Proxy::Async);
             }
-            inits = self.avoid_barriers(&origins[0], access)?;
+            if !self.mbarriers.is_empty() {
+                inits = self.avoid_barriers(&origins[0], access)?;
+            }
         }
         let records = origins.iter().map(|it| it.record);
         let mut races: Vec<(Race, &Origin, Record)> = Vec::new();

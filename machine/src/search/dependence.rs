@@ -53,8 +53,8 @@ pub(super) fn synchronizes(touch: &Touch) -> bool {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Contention {
-    /// Those on which the order of steps is a choice.
-    objects: BTreeSet<Object>,
+    /// Those on which the order of steps is a choice, sorted.
+    objects: Vec<Object>,
     /// The words and mbarriers among them on which it is a choice too which writes are missed.
     recalled: Rc<BTreeSet<u64>>,
 }
@@ -75,6 +75,11 @@ impl Contention {
         }
     }
 
+    /// Whether something may keep an access from coming first: another object, or a wait for room.
+    pub(super) fn can_keep_back(&self, setup: &Setup) -> bool {
+        self.objects.len() > 1 || setup.shape.clusters() > setup.occupancy.clusters
+    }
+
     /// Takes in the words on which a whole pass has shown that stale values can matter. Says
     /// whether there are any.
     pub(super) fn recall_more(&mut self, setup: &Setup, misses: Misses) -> bool {
@@ -83,8 +88,7 @@ impl Contention {
             overtaken: mut words,
             mbarriers,
         } = misses;
-        // A block that waits for room cannot come first either.
-        if self.objects.len() > 1 || setup.shape.clusters() > setup.occupancy.clusters {
+        if self.can_keep_back(setup) {
             words.append(&mut concurrent);
         }
         let known = self.recalled.len();
@@ -92,23 +96,32 @@ impl Contention {
             true => Object::Mbarrier(address),
             false => Object::Word(address),
         };
-        self.objects.extend(words.iter().map(object));
+        self.add(words.iter().map(object));
         Rc::make_mut(&mut self.recalled).append(&mut words);
         self.recalled.len() > known
+    }
+
+    fn add(&mut self, objects: impl IntoIterator<Item = Object>) {
+        self.objects.extend(objects);
+        self.objects.sort_unstable();
+        self.objects.dedup();
+    }
+
+    fn has(&self, object: Object) -> bool {
+        self.objects.binary_search(&object).is_ok()
     }
 
     #[inline]
     pub(super) fn includes(&self, touch: &Touch) -> bool {
         match touch {
             _ if self.objects.is_empty() => false,
-            Touch::Memory(access) => {
-                let mut words = (access.ranges.iter()).flat_map(|it| {
-                    self.objects
-                        .range(Object::Word(it.start & !3)..Object::Word(it.end))
-                });
-                access.class.strong.is_some() && words.next().is_some()
-            }
-            _ => Object::of(touch).is_some_and(|it| self.objects.contains(&it)),
+            Touch::Memory(access) if access.class.strong.is_none() => false,
+            Touch::Memory(access) => access.ranges.iter().any(|range| {
+                let first =
+                    (self.objects).partition_point(|&it| it < Object::Word(range.start & !3));
+                matches!(self.objects.get(first), Some(&Object::Word(it)) if it < range.end)
+            }),
+            _ => Object::of(touch).is_some_and(|it| self.has(it)),
         }
     }
 }
@@ -139,7 +152,7 @@ impl Learnt {
 
     /// Moves the objects that have turned out to be contended into `contention`.
     pub fn hand_over(&mut self, contention: &mut Contention) {
-        contention.objects.append(&mut self.discovered);
+        contention.add(std::mem::take(&mut self.discovered));
         self.has_new_user = false;
     }
 }
@@ -197,7 +210,7 @@ impl Fingerprint for Audit {
 }
 
 fn contend(search: &mut Search, object: Object) {
-    if !matches!(&search.gate, Gate::Contended(it) if it.objects.contains(&object)) {
+    if !matches!(&search.gate, Gate::Contended(it) if it.has(object)) {
         search.learnt.discovered.insert(object);
     }
 }
@@ -209,7 +222,9 @@ pub(super) fn contend_fences(search: &mut Search) {
 /// Whether a touch is taken as it comes, on the assumption that it commutes.
 fn is_assumed(search: &Search, touch: &Touch) -> bool {
     let is_contended = matches!(&search.gate, Gate::Contended(it) if it.includes(touch));
-    synchronizes(touch) && (!is_contended || matches!(touch, Touch::Memory(_)))
+    // Only some of the words of a wide access may be.
+    let is_wide = |it: &Access| !matches!(&it.ranges[..], [it] if it.end <= (it.start & !3) + 4);
+    synchronizes(touch) && (!is_contended || matches!(touch, Touch::Memory(it) if is_wide(it)))
 }
 
 /// Checks a step that is about to be taken. If it `is_blocking`, it is a test of an mbarrier that
@@ -326,7 +341,8 @@ fn note_overwritten(learnt: &mut Learnt, world: &World, access: &Access) {
 fn check_access(search: &mut Search, world: &World, origin: &Origin, access: &Access) {
     let (class, mut last) = (access.class, None::<Accesses>);
     for range in &access.ranges {
-        let is_open = |word| !matches!(&search.gate, Gate::Contended(it) if it.objects.contains(&Object::Word(word)));
+        let is_open =
+            |word| !matches!(&search.gate, Gate::Contended(it) if it.has(Object::Word(word)));
         let conflicts = world.memory.conflicts(range.clone(), class);
         let dependent: Vec<_> = (conflicts
             .filter(|it| it.1.class.strong.is_some() && is_open(it.0)))

@@ -9,7 +9,7 @@ use super::polls::{Polls, foremost};
 use crate::order::{Digest, Fingerprint, Hasher, Stamps};
 use crate::rules::{Loops, Polled};
 use crate::setup::{Setup, ThreadId};
-use crate::state::{Actor, AsyncId, Recall, Window, World};
+use crate::state::{Actor, AsyncId, Foresight, Recall, Window, World};
 
 /// What a thread waits for from the scheduler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -155,19 +155,30 @@ impl Execution {
     }
 
     /// The hash of a settled state, and the work that it took.
-    pub fn fingerprint(&self, setup: &Setup, heeds_observers: bool) -> (u64, u64) {
-        let mut stamps = Stamps::default();
-        self.digest(setup, heeds_observers, &mut stamps);
+    pub fn fingerprint(
+        &self,
+        setup: &Setup,
+        foresight: &Foresight,
+        heeds_observers: bool,
+    ) -> (u64, u64) {
+        let mut stamps = Stamps(Vec::with_capacity(64));
+        self.digest(setup, foresight, heeds_observers, &mut stamps);
         let mut stamps = stamps.0;
         stamps.sort_unstable();
         stamps.dedup();
-        stamps.retain(|&stamp| !self.world.is_settled(setup, stamp));
+        self.world.drop_settled(setup, foresight, &mut stamps);
         let mut hasher = Hasher::new(&stamps);
-        self.digest(setup, heeds_observers, &mut hasher);
+        self.digest(setup, foresight, heeds_observers, &mut hasher);
         (hasher.finish(), hasher.words)
     }
 
-    fn digest(&self, setup: &Setup, heeds_observers: bool, into: &mut impl Digest) {
+    fn digest(
+        &self,
+        setup: &Setup,
+        foresight: &Foresight,
+        heeds_observers: bool,
+        into: &mut impl Digest,
+    ) {
         let Self {
             world,
             turns,
@@ -185,9 +196,9 @@ impl Execution {
             // This only words a deadlock.
             spinners: _,
         } = self;
-        world.digest(setup, heeds_observers, into);
+        world.digest(setup, foresight, heeds_observers, into);
         turns.iter().for_each(|it| into.put(it));
-        polls.digest(setup, world, into);
+        into.plain(|into| polls.digest(setup, world, into));
         audit.digest(into);
     }
 }

@@ -7,14 +7,16 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::dependence::Contention;
 use super::execution::Execution;
+use super::graph::{Departure, Graph};
 use super::{Gate, Route, Search, polling, stale};
 use crate::limits::{self, cost};
+use crate::ptx::ir::Object;
 use crate::rules::{self, Variant};
 use crate::schedule::Move;
+use crate::setup::{Setup, ThreadId};
+use crate::state::{Actor, World};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
@@ -57,8 +59,7 @@ pub(super) fn explore(search: &mut Search, budget: Budget) -> bool {
         let merged_wrongly = !pass
             .anticipated
             .is_disjoint(&pass.search.learnt.overwritten)
-            || !pass.graph.nodes.is_empty()
-                && pass.search.findings.heeds_observers != heeded_observers;
+            || !pass.graph.is_empty() && pass.search.findings.heeds_observers != heeded_observers;
         let misses = std::mem::take(&mut search.learnt.misses);
         let must_restart = search.learnt.must_restart()
             || merged_wrongly
@@ -79,6 +80,8 @@ struct Frame {
     moves: Vec<Move>,
     /// How many of them have been taken.
     taken: usize,
+    /// That of the last of those.
+    reader: Option<ThreadId>,
     /// About how much memory the state holds, in words.
     weight: u64,
 }
@@ -87,6 +90,23 @@ impl Frame {
     fn last_move(&self) -> Move {
         self.moves[self.taken - 1]
     }
+
+    fn departure(&self) -> Departure {
+        Departure {
+            node: self.node,
+            taken: self.last_move(),
+            reader: self.reader,
+        }
+    }
+}
+
+/// The thread of a move that only reads the newest write.
+fn reader(setup: &Setup, world: &World, next: Move) -> Option<ThreadId> {
+    let Actor::Thread(id) = next.actor else {
+        return None;
+    };
+    let object = setup.effects(world.context(id).point.pc).object;
+    (matches!(object, Object::Load(_)) && world.memory.recall.is_nothing()).then_some(id)
 }
 
 struct Pass<'p, 'a> {
@@ -129,15 +149,32 @@ impl Pass<'_, '_> {
                 continue;
             };
             frame.taken += 1;
-            let run = match frame.taken == frame.moves.len() {
-                true => frame.run.take(),
-                false => frame.run.clone(),
-            };
-            let mut run = run.expect("a frame keeps its state until its last move");
-            self.search.make(&mut run, next);
-            self.enter(run);
+            frame.reader =
+                (frame.run.as_ref()).and_then(|it| reader(self.search.setup, &it.world, next));
+            match &self.path[..] {
+                [.., a, b]
+                    if self
+                        .graph
+                        .add_swapped(a.departure(), b.departure())
+                        .is_some() =>
+                {
+                    self.search.schedules += 1;
+                }
+                _ => self.make_last_move(),
+            }
         }
         false
+    }
+
+    fn make_last_move(&mut self) {
+        let frame = self.path.last_mut().expect("a move has a frame");
+        let run = match frame.taken == frame.moves.len() {
+            true => frame.run.take(),
+            false => frame.run.clone(),
+        };
+        let mut run = run.expect("a frame keeps its state until its last move");
+        self.search.make(&mut run, frame.last_move());
+        self.enter(run);
     }
 
     /// Takes in a settled state that the last frame's last move has led to.
@@ -147,15 +184,12 @@ impl Pass<'_, '_> {
         let path = || self.path.iter().map(Frame::last_move).collect();
         search.file(|| Route::Choices(self.contention.clone(), path(), false));
         search.observers.work += cost::STATE;
-        let from = self
-            .path
-            .last()
-            .map(|frame| (frame.node, frame.last_move()));
+        let from = self.path.last().map(Frame::departure);
         if search.learnt.must_restart() {
             return;
         }
         if moves.is_empty() {
-            self.graph.ends.extend(from.map(|(node, _)| node));
+            self.graph.add_end(from);
             search.schedules += 1;
             return;
         }
@@ -168,9 +202,9 @@ impl Pass<'_, '_> {
             stale::check_state(search.setup, &run.world, word, &mut search.learnt.misses);
         }
         rules::forget_hidden_writes(search.setup, &mut run.world, &search.learnt.users);
-        let mut future = run.clone();
-        polling::anticipate(search, &mut future, &mut self.anticipated);
-        let (hash, weight) = future.fingerprint(search.setup, search.findings.heeds_observers);
+        let foresight = polling::anticipate(search, &run, &mut self.anticipated);
+        let (hash, weight) =
+            run.fingerprint(search.setup, &foresight, search.findings.heeds_observers);
         search.observers.work += weight;
         let Some(node) = self.graph.add(hash, from) else {
             search.schedules += 1;
@@ -182,6 +216,7 @@ impl Pass<'_, '_> {
             node,
             moves,
             taken: 0,
+            reader: None,
             weight,
         });
     }
@@ -195,71 +230,5 @@ impl Pass<'_, '_> {
             self.search.replay(&route) == super::replay::Ending::Livelock
                 && self.search.observers.work <= self.budget.work
         })
-    }
-}
-
-/// The states of a pass, and the moves between them.
-#[derive(Default)]
-struct Graph {
-    nodes: FxHashMap<u64, u32>,
-    /// For each node, the node and the move that first led to it.
-    parents: Vec<Option<(u32, Move)>>,
-    /// Each move's target, then its source.
-    edges: Vec<(u32, u32)>,
-    /// The nodes with a move that ends the schedule.
-    ends: Vec<u32>,
-}
-
-impl Graph {
-    /// Gives the node of a state, if the state is new.
-    fn add(&mut self, hash: u64, from: Option<(u32, Move)>) -> Option<u32> {
-        let fresh = self.parents.len() as u32;
-        let node = *self.nodes.entry(hash).or_insert(fresh);
-        self.edges.extend(from.map(|(source, _)| (node, source)));
-        (node == fresh).then(|| {
-            self.parents.push(from);
-            node
-        })
-    }
-
-    /// One node of each strongly connected component that no move leaves, and in which none ends.
-    fn traps(&mut self) -> Vec<u32> {
-        self.edges.sort_unstable();
-        let mut can_end = vec![false; self.parents.len()];
-        for &end in &self.ends {
-            self.mark_leading_to(end, &mut can_end);
-        }
-        // None of these leads to an earlier one, so one that leads to no later one is in a trap.
-        let mut marked = can_end.clone();
-        let mut traps: Vec<u32> = (0..self.parents.len() as u32)
-            .filter(|&node| self.mark_leading_to(node, &mut marked))
-            .collect();
-        traps.reverse();
-        traps.retain(|&node| self.mark_leading_to(node, &mut can_end));
-        traps.reverse();
-        traps
-    }
-
-    /// Marks a node and all from which it can be reached. Says whether it was unmarked.
-    fn mark_leading_to(&self, node: u32, marked: &mut [bool]) -> bool {
-        if marked[node as usize] {
-            return false;
-        }
-        let mut open = vec![node];
-        while let Some(node) = open.pop() {
-            if !std::mem::replace(&mut marked[node as usize], true) {
-                let edges = &self.edges[self.edges.partition_point(|it| it.0 < node)..];
-                open.extend(edges.iter().take_while(|it| it.0 == node).map(|it| it.1));
-            }
-        }
-        true
-    }
-
-    fn path_to(&self, node: u32) -> Vec<Move> {
-        let parent = |node: u32| self.parents[node as usize];
-        let steps = std::iter::successors(parent(node), |&(node, _)| parent(node));
-        let mut moves: Vec<_> = steps.map(|(_, taken)| taken).collect();
-        moves.reverse();
-        moves
     }
 }

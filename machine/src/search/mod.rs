@@ -10,6 +10,7 @@ mod dependence;
 mod drift;
 mod execution;
 mod exhaustive;
+mod graph;
 mod pace;
 mod polling;
 mod polls;

@@ -14,7 +14,7 @@ use crate::order::{Digest, Hasher};
 use crate::ptx::ir::Object;
 use crate::rules::{self, Access, BarrierOperation, Footprint, Polled, Touch};
 use crate::setup::{Point, Setup, ThreadId};
-use crate::state::{Actor, Class, Effect, World};
+use crate::state::{Actor, Class, Effect, Foresight, World};
 
 /// A loop that ends within this many more tries is run like any other code.
 const FEW_TRIES: u64 = 4;
@@ -27,6 +27,8 @@ const MOST_POLLS: usize = 64;
 pub(super) struct Rehearsals {
     /// By the hash of a thread, its clock included.
     plain_waits: FxHashMap<u64, Option<Termination>>,
+    /// By the hash of a thread and of what it sees: whether its poll leaves it unchanged.
+    futile_polls: FxHashMap<u64, bool>,
     /// By its poll: whether a loop's count leaves a trace.
     telling: FxHashMap<Point, bool>,
     pub endless: Vec<Endless>,
@@ -38,6 +40,7 @@ impl Rehearsals {
     pub fn new(setup: &Setup) -> Self {
         Self {
             plain_waits: FxHashMap::default(),
+            futile_polls: FxHashMap::default(),
             telling: FxHashMap::default(),
             endless: Vec::new(),
             executed: vec![false; setup.module.code.len()],
@@ -144,12 +147,11 @@ fn consider_wait(
         let known = search.rehearsals.plain_waits.get(&key.finish()).copied();
         let termination = known.unwrap_or_else(|| {
             let termination = rehearse(search, &run.world, id, &[poll], |it| it.plain_wait(step));
-            let cache = &mut search.rehearsals.plain_waits;
-            // The cache must not grow with the length of a run.
-            if cache.len() == 1 << 12 {
-                cache.clear();
-            }
-            *cache.entry(key.finish()).or_insert(termination)
+            remember(
+                &mut search.rehearsals.plain_waits,
+                key.finish(),
+                termination,
+            )
         })?;
         if termination == Termination::Outlasts {
             search.findings.counted_polls.insert(poll.point);
@@ -173,9 +175,8 @@ fn consider_poll(
     let again = (polls.iter()).position(|it| (it.point, it.polled) == (poll.point, poll.polled));
     // What it has read since it was last here is one round of its loop.
     if let Some(round) = again.map(|at| &polls[at..])
-        && round
-            .iter()
-            .all(|it| it.is_current(search.setup, &run.world))
+        && round[0].seen == poll.seen
+        && (round[1..].iter()).all(|it| it.is_current(search.setup, &run.world))
     {
         let (termination, tries, news) = rehearse(search, &run.world, id, round, |it| {
             (it.termination(Bound::SHORT), it.tries, it.polls_before_news)
@@ -248,10 +249,27 @@ fn is_futile(
 ) -> bool {
     matches!((&search.gate, &step.touches[0]), (Gate::Contended(contention), touch @ Touch::Memory(access))
         if contention.includes(touch) && run.world.memory.was_used_by(id, access.start(), access.class))
-        && rehearse(search, &run.world, id, &[poll], |it| {
-            it.returns_unchanged(step)
-        })
+        && returns_unchanged(search, &run.world, step, poll)
         && stale::variants(search, run, id).is_empty()
+}
+
+/// Whether a poll of memory brings its thread straight back to it, unchanged.
+fn returns_unchanged(search: &mut Search, world: &World, step: &Footprint, poll: Poll) -> bool {
+    let (id, mut key) = (step.lanes[0], Hasher::default());
+    key.put((id, poll.seen, world.context(id).hash(search.setup)));
+    let known = search.rehearsals.futile_polls.get(&key.finish()).copied();
+    known.unwrap_or_else(|| {
+        let answer = rehearse(search, world, id, &[poll], |it| it.returns_unchanged(step));
+        remember(&mut search.rehearsals.futile_polls, key.finish(), answer)
+    })
+}
+
+/// No cache may grow with the length of a run.
+fn remember<T: Copy>(cache: &mut FxHashMap<u64, T>, key: u64, answer: T) -> T {
+    if cache.len() == 1 << 12 {
+        cache.clear();
+    }
+    *cache.entry(key).or_insert(answer)
 }
 
 /// Whether a step is a poll that, in a `past` world, only has its thread try again. If it
@@ -452,11 +470,15 @@ pub(super) fn wake_watchers(setup: &Setup, run: &mut Execution, step: &Footprint
     }
 }
 
-/// Gives each thread that is about to poll a scalar what that read will acquire at least, and notes
-/// the scalar. States then look equal that differ only in what earlier polls happened to see. That
-/// is exact as long as no write ends the scalar's release sequence.
-pub(super) fn anticipate(search: &Search, run: &mut Execution, scalars: &mut BTreeSet<u64>) {
-    let setup = search.setup;
+/// Gives what each thread that is about to poll a scalar will acquire at least, and notes the scalar.
+/// States then look equal that differ only in what earlier polls happened to see. That is exact as
+/// long as no write ends the scalar's release sequence.
+pub(super) fn anticipate(
+    search: &Search,
+    run: &Execution,
+    scalars: &mut BTreeSet<u64>,
+) -> Foresight {
+    let (setup, mut foresight) = (search.setup, Foresight::default());
     for id in run.turns.ids() {
         let context = run.world.context(id);
         if matches!(run.turns[id as usize], Turn::Poised | Turn::Asleep(_))
@@ -473,7 +495,9 @@ pub(super) fn anticipate(search: &Search, run: &mut Execution, scalars: &mut BTr
             && !search.learnt.overwritten.contains(&access.start())
         {
             scalars.insert(access.start());
-            rules::synchronize(setup, &mut run.world, id, access, semantics);
+            let mut reader = foresight.add(run.world.thread(id));
+            rules::synchronize(setup, &run.world.memory, &mut reader, access, semantics);
         }
     }
+    foresight
 }

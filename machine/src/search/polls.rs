@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::order::{Digest, Hasher};
 use crate::rules::{BarrierOperation, Footprint, Polled, Touch};
 use crate::setup::{Point, Setup, ThreadId};
+use crate::sharing::make_mut;
 use crate::state::{Window, World};
 
 /// A read that changed nothing.
@@ -69,7 +70,7 @@ impl Polls {
     }
 
     pub fn poller(&mut self, id: ThreadId) -> &mut Poller {
-        Rc::make_mut(self.threads[id as usize].get_or_insert_default())
+        make_mut(self.threads[id as usize].get_or_insert_default())
     }
 
     pub fn digest(&self, setup: &Setup, world: &World, into: &mut impl Digest) {
@@ -116,8 +117,10 @@ pub(super) fn look(setup: &Setup, world: &World, polled: Polled) -> u64 {
             for word in (address..address + u64::from(bytes)).step_by(8) {
                 hasher.put(world.memory.read(&setup.layout, word, bytes.min(8)));
             }
-            let recalled = (world.memory.coherence).range(address..address + u64::from(bytes));
-            hasher.put(recalled.map(|it| it.1.news).sum::<u64>());
+            if !world.memory.recall.is_nothing() {
+                let recalled = (world.memory.coherence).range(address..address + u64::from(bytes));
+                hasher.put(recalled.map(|it| it.1.news).sum::<u64>());
+            }
             hasher.finish()
         }
         Polled::Mbarrier(address) => world

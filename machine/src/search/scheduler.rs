@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow;
 
+use smallvec::SmallVec;
+
 use super::execution::{Execution, Turn};
 use super::polling::{self, Reading};
 use super::{Gate, LOOK_INTERVAL, Search, Until, dependence, spin, stale, timeouts};
@@ -53,7 +55,7 @@ impl Search<'_> {
     pub(super) fn moves(&mut self, run: &mut Execution) -> Vec<Move> {
         while !self.must_stop() {
             run.newly_poised.clear();
-            let actors: Vec<_> = run.poised().collect();
+            let actors: SmallVec<[_; 8]> = run.poised().collect();
             if !actors.is_empty() {
                 let mut moves = Vec::new();
                 for actor in actors {
@@ -188,9 +190,9 @@ impl Search<'_> {
             true => Reading::Stale,
             false => polling::consider(self, run, actor, step, is_scripted && granted.is_some()),
         };
-        stale::check_step(self, &run.world, step, &reading);
         let is_choice =
             (is_scripted || !reading.is_timing_out()) && self.is_choice(run, actor, step);
+        stale::check_step(self, &run.world, step, &reading, is_choice);
         let line = self.transcript.is_some().then(|| self.line(run, actor));
         let mut transcript = self.transcript.as_mut().zip(line);
         if let Some((transcript, line)) = transcript.as_mut().filter(|_| is_choice) {

@@ -11,7 +11,7 @@ use super::execution::{Execution, Turn};
 use super::scheduler::Stride;
 use crate::order::Hasher;
 use crate::rules::Variant;
-use crate::state::{Actor, Time};
+use crate::state::{Actor, Foresight, Time};
 
 /// Who takes turns.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +64,8 @@ pub(super) fn look_for_cycle(search: &mut Search, run: &mut Execution, among: Am
         if glimpse == landmark {
             // With no stamps to tell apart, the hash is of the values alone.
             let mut hasher = Hasher::default();
-            run.world.digest(setup, false, &mut hasher);
+            run.world
+                .digest(setup, &Foresight::default(), false, &mut hasher);
             search.observers.work += hasher.words;
             let now = times(run);
             let is_beyond_timeouts = |then: &[Time]| {

@@ -16,7 +16,7 @@ use crate::order::{Knowledge, Origin, Record};
 use crate::ptx::ir::{MbarrierAction, Object};
 use crate::rules::{self, Access, BarrierOperation, Footprint, Lags, Touch, Variant};
 use crate::setup::{Setup, ThreadId, owner};
-use crate::state::{Awaited, Class, Effect, World};
+use crate::state::{Accesses, Awaited, Class, Effect, Observations, Thread, World};
 
 /// The words on which a pass has seen an access that need not follow the writes before it.
 #[derive(Default)]
@@ -31,7 +31,13 @@ pub(super) struct Misses {
 
 /// Checks a step to which a thread has come.
 #[inline]
-pub(super) fn check_step(search: &mut Search, world: &World, step: &Footprint, reading: &Reading) {
+pub(super) fn check_step(
+    search: &mut Search,
+    world: &World,
+    step: &Footprint,
+    reading: &Reading,
+    is_choice: bool,
+) {
     let ([touch], &[id], true) = (
         &step.touches[..],
         &step.lanes[..],
@@ -52,7 +58,10 @@ pub(super) fn check_step(search: &mut Search, world: &World, step: &Footprint, r
                 search.learnt.misses.overtaken.extend(words());
             }
             if !is_recalled {
-                return check_access(search, world, access, is_contended);
+                if !is_choice || reading.sleeps() || !is_left_to_states(search, world, access) {
+                    check_access(search, world, access, is_contended);
+                }
+                return;
             }
         }
         // A wait that misses the end of its phase only tries again.
@@ -64,6 +73,18 @@ pub(super) fn check_step(search: &mut Search, world: &World, step: &Footprint, r
     if rules::lags(search.setup, world, step).depends_on_fences {
         dependence::contend_fences(search);
     }
+}
+
+/// Whether [`check_state`] finds all that an access could, in each state where it is a choice.
+fn is_left_to_states(search: &Search, world: &World, access: &Access) -> bool {
+    let Gate::Contended(contention) = &search.gate else {
+        return false;
+    };
+    let is_whole = |it: Accesses| it.class.strong.is_none_or(|it| it.scalar_bytes >= 4);
+    !contention.can_keep_back(search.setup)
+        && contention.only_word().is_some_and(|word| {
+            access.ranges[0] == (word..word + 4) && world.memory.writes_to(word).all(is_whole)
+        })
 }
 
 fn check_test(search: &mut Search, world: &World, id: ThreadId, address: u64, awaited: Awaited) {
@@ -110,6 +131,7 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
             (word + writes.first_byte) & !(u64::from(strength.scalar_bytes) - 1),
             strength.scalar_bytes,
         );
+        let (observations, mut is_concurrent) = (world.memory.observations(scalar), false);
         for write in writes
             .records()
             .filter(|it| can_miss_all || can_overtake(it))
@@ -119,30 +141,38 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
                 // The scalars of one word are several objects.
                 _ if !is_contended
                     || strength.scalar_bytes < 4
-                    || is_overtaken(world, &origin, scalar, &write) =>
+                    || is_overtaken(&origin, word, observations, &write) =>
                 {
                     misses.overtaken.insert(word);
                 }
-                _ => _ = misses.concurrent.insert(word),
+                _ => is_concurrent = true,
             }
         }
+        misses.concurrent.extend(is_concurrent.then_some(word));
     }
 }
 
 /// Whether an agent must come after a write, and yet could read an older one.
-fn is_overtaken(world: &World, origin: &Origin, scalar: (u64, u8), write: &Record) -> bool {
-    let follows = |stamp| origin.knowledge_in(owner(scalar.0), stamp) == Knowledge::Ordered;
-    let is_known = || {
-        let observations = world.memory.observations(scalar);
-        observations.is_some_and(|it| it.since(write).any(follows))
-    };
-    origin.follows(write.stamp) && !follows(write.stamp) && !is_known()
+#[inline]
+fn is_overtaken(
+    origin: &Origin,
+    word: u64,
+    observations: Option<&Observations>,
+    write: &Record,
+) -> bool {
+    let follows = |stamp| origin.knowledge_in(owner(word), stamp) == Knowledge::Ordered;
+    matches!(
+        origin.knowledge(write.stamp),
+        Knowledge::Caused | Knowledge::Misscoped
+    ) && !observations.is_some_and(|it| it.is_past(origin.own.slot, write))
+        && !follows(write.stamp)
+        && !observations.is_some_and(|it| it.since(write).any(follows))
 }
 
 /// Checks a state that is about to be hashed. The hash leaves out who has read the writes of the
 /// only contended word, so no thread that is overtaken may hide behind one that is not.
 pub(super) fn check_state(setup: &Setup, world: &World, word: u64, misses: &mut Misses) {
-    for (_, writes) in (world.memory).conflicts(word..word + 4, Class::plain(Effect::Read)) {
+    for writes in world.memory.writes_to(word) {
         let Some(strength) = writes.class.strong else {
             continue;
         };
@@ -150,9 +180,16 @@ pub(super) fn check_state(setup: &Setup, world: &World, word: u64, misses: &mut 
             word & !(u64::from(strength.scalar_bytes) - 1),
             strength.scalar_bytes,
         );
-        for thread in world.threads.iter().filter(|it| it.is_running()) {
+        // One that has read the newest write can miss none.
+        let observations = world.memory.observations(scalar);
+        let is_behind = |it: &Thread| observations.is_none_or(|seen| seen.is_news_to(it.stamp()));
+        for thread in world
+            .threads
+            .iter()
+            .filter(|it| it.is_running() && is_behind(it))
+        {
             let origin = thread.origin(&setup.shape);
-            if (writes.records()).any(|it| is_overtaken(world, &origin, scalar, &it)) {
+            if (writes.records()).any(|it| is_overtaken(&origin, word, observations, &it)) {
                 misses.overtaken.insert(word);
             }
         }

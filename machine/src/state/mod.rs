@@ -10,6 +10,7 @@ mod fragments;
 mod mbarrier;
 mod memory;
 mod observations;
+mod reader;
 mod registers;
 mod rounds;
 mod runtime;
@@ -20,6 +21,8 @@ mod witnesses;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+
+use smallvec::SmallVec;
 
 pub(crate) use asynchronous::{
     AsyncId, AsyncOp, Completion, Factor, Issue, Piece, Queue, Reshape, Source, Transfer, Work,
@@ -35,6 +38,7 @@ pub(crate) use memory::{
     Write,
 };
 pub(crate) use observations::Observations;
+pub(crate) use reader::{Foresight, Observed, Reader};
 pub(crate) use rounds::{Rounds, Uneven};
 pub(crate) use runtime::Runtime;
 pub(crate) use thread::{Meeting, Status, Thread};
@@ -42,8 +46,9 @@ pub(crate) use time::Time;
 pub(crate) use window::Window;
 
 use self::admission::Admission;
-use crate::order::{Digest, Extent, Fingerprint, Knowledge, ScFences, Stamp};
+use crate::order::{Digest, Extent, Fingerprint, ScFences, Stamp};
 use crate::setup::{BlockId, Point, Setup, ThreadId};
+use crate::sharing::make_mut;
 
 /// Something that takes steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,7 +103,7 @@ impl World {
 
     #[inline]
     pub fn thread_mut(&mut self, id: ThreadId) -> &mut Thread {
-        Rc::make_mut(&mut self.threads[id as usize])
+        make_mut(&mut self.threads[id as usize])
     }
 
     #[inline]
@@ -115,7 +120,7 @@ impl World {
     }
 
     pub fn block_mut(&mut self, id: BlockId) -> &mut Block {
-        Rc::make_mut(&mut self.blocks[id as usize])
+        make_mut(&mut self.blocks[id as usize])
     }
 
     pub fn live_mbarrier(&self, address: u64) -> Option<&MbarrierState> {
@@ -144,26 +149,43 @@ impl World {
         self.wake(id);
     }
 
-    /// Whether every agent follows an operation in every sense that a later check can ask about.
-    pub fn is_settled(&self, setup: &Setup, stamp: Stamp) -> bool {
-        let threads = self.threads.iter().filter(|it| it.is_running());
-        let issues = self.in_flight.values().flat_map(|it| &it.issues);
-        let mut agents =
-            (threads.map(|it| (&it.view, it.stamp()))).chain(issues.map(|it| (&it.view, it.own)));
+    /// Drops, of sorted stamps, those that every agent follows in every sense that a later check can
+    /// ask about.
+    pub fn drop_settled(&self, setup: &Setup, foresight: &Foresight, stamps: &mut Vec<Stamp>) {
         let fenced: &[Extent] = match setup.features {
-            _ if self.admission.started < setup.shape.clusters() => return false,
-            it if it.tensor_map_fences => return false,
+            _ if self.admission.started < setup.shape.clusters() => return,
+            it if it.tensor_map_fences => return,
             it if it.async_proxy => &[Extent::AsyncGlobal, Extent::AsyncShared(None)],
             _ => &[],
         };
-        agents.all(|(view, own)| {
-            (own.slot == stamp.slot && own >= stamp || view.knowledge(stamp) == Knowledge::Ordered)
-                && fenced.iter().all(|&extent| view.covers(extent, stamp))
-        })
+        let threads = self.threads.iter().filter(|it| it.is_running());
+        let issues = self.in_flight.values().flat_map(|it| &it.issues);
+        let agents = (threads.map(|it| (foresight.of(it).0, it.stamp())))
+            .chain(issues.map(|it| (&it.view, it.own)));
+        let settled = stamps.chunks(64).map(|stamps| {
+            agents
+                .clone()
+                .fold(u64::MAX, |bits, (view, own)| match bits {
+                    0 => 0,
+                    _ => bits & view.settled(own, fenced, stamps),
+                })
+        });
+        let (settled, mut indices) = (SmallVec::<[_; 4]>::from_iter(settled), 0..);
+        stamps.retain(|_| {
+            indices
+                .next()
+                .is_some_and(|it: usize| settled[it / 64] >> (it % 64) & 1 == 0)
+        });
     }
 
     /// Who has read which write is left out, unless it `heeds_observers`.
-    pub fn digest(&self, setup: &Setup, heeds_observers: bool, into: &mut impl Digest) {
+    pub fn digest(
+        &self,
+        setup: &Setup,
+        foresight: &Foresight,
+        heeds_observers: bool,
+        into: &mut impl Digest,
+    ) {
         let Self {
             threads,
             blocks,
@@ -183,7 +205,9 @@ impl World {
             raced,
         } = self;
         into.put((blocks.ids().start, admission.started, halted, raced));
-        threads.iter().for_each(|it| it.digest(setup, into));
+        threads
+            .iter()
+            .for_each(|it| it.digest(setup, foresight, into));
         blocks.iter().for_each(|it| it.digest(into));
         clusters.iter().for_each(|it| it.digest(into));
         for (address, barrier) in mbarriers {

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::order::{Digest, Fingerprint, Record, Stamp, position_of};
+use crate::setup::Slot;
 
 /// Writes are numbered in their order. A read observes the newest, and all that precede that one
 /// through read-modify-writes alone.
@@ -64,6 +65,15 @@ impl Observations {
     fn number(&self, write: &Record) -> Option<u32> {
         let index = position_of(&self.writes, write.stamp.slot, |it| it.0.slot).ok()?;
         Some(self.writes[index].1)
+    }
+
+    /// Whether a thread has itself read a write, or a later one.
+    pub fn is_past(&self, slot: Slot, write: &Record) -> bool {
+        let read = position_of(&self.reads, slot, |it| it.0.slot);
+        read.is_ok_and(|it| {
+            self.number(write)
+                .is_some_and(|number| self.reads[it].2 >= number)
+        })
     }
 
     /// The writes after one, and the reads of it or of those.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::Context;
+use super::{Context, Foresight, Observed, Reader};
 use crate::order::{Digest, Fingerprint, Origin, Record, Releases, Stamp, View};
 use crate::ptx::ir::{GroupKind, WarpAction};
 use crate::setup::{Point, Setup, Shape};
@@ -73,10 +73,7 @@ pub(crate) struct Thread {
     pub fenced: Releases,
     /// What its releases on an address have readied for its next strong write there.
     pub released_at: BTreeMap<u64, Releases>,
-    /// What its strong reads have readied for its next acquire fence.
-    pub observed: Releases,
-    /// What its strong reads of an address have readied for its next acquire there.
-    pub observed_at: BTreeMap<u64, Releases>,
+    pub observed: Observed,
     /// By `GroupKind`, as far as it has used any.
     groups: Vec<Groups>,
     /// How many operations it has issued that signal an mbarrier.
@@ -96,8 +93,7 @@ impl Thread {
             view,
             fenced: Releases::default(),
             released_at: BTreeMap::new(),
-            observed: Releases::default(),
-            observed_at: BTreeMap::new(),
+            observed: Observed::default(),
             groups: Vec::new(),
             signals: 0,
             cluster_phase: None,
@@ -145,6 +141,15 @@ impl Thread {
         }
     }
 
+    #[inline]
+    pub fn reader(&mut self) -> Reader<'_> {
+        Reader {
+            block: self.context.block,
+            view: &mut self.view,
+            observed: &mut self.observed,
+        }
+    }
+
     /// Ends the epoch, and gives its stamp.
     pub fn tick(&mut self) -> Stamp {
         let stamp = self.stamp();
@@ -158,17 +163,17 @@ impl Thread {
         view.raise(self.tick());
     }
 
-    pub(super) fn digest(&self, setup: &Setup, into: &mut impl Digest) {
+    pub(super) fn digest(&self, setup: &Setup, foresight: &Foresight, into: &mut impl Digest) {
         let Self {
             context,
             status,
             // Only which stamps a clock covers can matter.
             epoch: _,
-            view,
+            // The foresight gives these two.
+            view: _,
+            observed: _,
             fenced,
             released_at,
-            observed,
-            observed_at,
             groups,
             // It only names operations.
             signals: _,
@@ -179,16 +184,12 @@ impl Thread {
         if !self.is_running() || *status == Status::Unstarted {
             return;
         }
-        context.digest(setup, into, |_| true);
+        into.plain(|into| context.digest(setup, into, |_| true));
+        let (view, observed) = foresight.of(self);
         into.view(view, Some(context.id));
         fenced.digest(into);
         observed.digest(into);
-        for by_address in [released_at, observed_at] {
-            into.set(by_address, |into, (address, releases)| {
-                into.put(address);
-                releases.digest(into);
-            });
-        }
+        released_at.digest(into);
         into.put((groups, cluster_phase, has_read_shared));
     }
 }

@@ -83,7 +83,11 @@ impl Objects {
 
     #[inline]
     fn index_of(&self, address: u64) -> Option<usize> {
-        (self.0.partition_point(|it| it.start <= address)).checked_sub(1)
+        let is_below = |it: &Object| it.start <= address;
+        match self.0.len() {
+            ..=8 => self.0.iter().rposition(is_below),
+            _ => self.0.partition_point(is_below).checked_sub(1),
+        }
     }
 
     pub fn overlapping(&self, range: &Range<u64>) -> &[Object] {

@@ -63,5 +63,5 @@ fn initial_value(variable: &Variable, addresses: &[u64]) -> Vec<u8> {
 /// A variable's own name, without the path to it.
 pub(crate) fn quoted(symbol: &str) -> String {
     let name = demangle(symbol);
-    format!("`{}`", name.rsplit("::").next().unwrap_or(&name))
+    ["`", name.rsplit(':').next().unwrap_or(&name), "`"].concat()
 }

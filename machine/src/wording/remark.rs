@@ -120,7 +120,8 @@ impl Words<'_> {
             });
         }
         if has_company {
-            all.extend(memory_model(findings, ran));
+            let objects = executed.iter().map(|&pc| setup.effects(pc).object);
+            all.extend(memory_model(findings, objects));
         }
         if shape.block.count() > 1 && ran(&|op| matches!(op, Op::ActiveMask { .. })) {
             let message = "`activemask` gives the lone lane, or all lanes that stand at it";
@@ -210,24 +211,27 @@ impl Words<'_> {
 }
 
 /// Where the machine is stronger than PTX (`model.limits`), if the kernel could tell.
-fn memory_model(findings: &Findings, ran: impl Fn(&dyn Fn(&Op) -> bool) -> bool) -> Vec<Remark> {
-    let read = |op: &Op| match op.effects().object {
-        Object::Load(load) => load.semantics,
-        Object::Atomic(atomic) => (!atomic.dsts.is_empty()).then_some(atomic.semantics),
-        _ => None,
-    };
-    let write = |op: &Op| match op.effects().object {
-        Object::Store(store) => store.semantics,
-        Object::Atomic(atomic) => Some(atomic.semantics),
-        _ => None,
-    };
-    let is_relaxed = |op: &Op| {
-        read(op).is_some_and(|it| !it.order.acquires())
-            || write(op).is_some_and(|it| !it.order.releases())
-    };
-    let reads_vector = |op: &Op| matches!(op.effects().object, Object::Load(it) if it.semantics.is_some() && it.bytes() > it.scalar_bytes);
+fn memory_model<'a>(findings: &Findings, ran: impl Iterator<Item = Object<'a>>) -> Vec<Remark> {
+    let (mut reads, mut writes, mut is_relaxed, mut reads_vector) = (false, false, false, false);
+    for object in ran {
+        let (read, write) = match object {
+            Object::Load(it) => {
+                reads_vector |= it.semantics.is_some() && it.bytes() > it.scalar_bytes;
+                (it.semantics, None)
+            }
+            Object::Store(it) => (None, it.semantics),
+            Object::Atomic(it) => (
+                (!it.dsts.is_empty()).then_some(it.semantics),
+                Some(it.semantics),
+            ),
+            _ => continue,
+        };
+        (reads, writes) = (reads || read.is_some(), writes || write.is_some());
+        is_relaxed |= read.is_some_and(|it| !it.order.acquires())
+            || write.is_some_and(|it| !it.order.releases());
+    }
     let mut all = Vec::new();
-    if ran(&|op| read(op).is_some()) && ran(&|op| write(op).is_some()) && ran(&is_relaxed) {
+    if reads && writes && is_relaxed {
         let message = "no write takes effect before an earlier read of its thread; PTX allows that among relaxed accesses (load buffering)";
         all.push(remark(Kind::LoadBuffering, message));
     }
@@ -243,7 +247,7 @@ fn memory_model(findings: &Findings, ran: impl Fn(&dyn Fn(&Op) -> bool) -> bool)
         );
         all.push(remark(Kind::StaleLimit, message));
     }
-    if ran(&reads_vector) {
+    if reads_vector {
         let message = "a vector that is stored atomically or as volatile is seen whole or not at all, which PTX does not promise";
         all.push(remark(Kind::WholeVector, message));
     }

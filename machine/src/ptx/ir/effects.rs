@@ -91,12 +91,12 @@ impl<'a> Effects<'a> {
         decision: Option<Decision>,
         operands: impl IntoIterator<Item = Operand>,
     ) -> Self {
-        let registers = operands.into_iter().filter_map(Operand::register);
-        let at = match decision {
-            Some(_) => self.decisions().count(),
-            None => self.reads.len(),
-        };
-        (self.reads).insert_many(at, registers.map(|it| (it, decision)));
+        for register in operands.into_iter().filter_map(Operand::register) {
+            match decision {
+                Some(_) => (self.reads).insert(self.decisions().count(), (register, decision)),
+                None => self.reads.push((register, None)),
+            }
+        }
         self
     }
 

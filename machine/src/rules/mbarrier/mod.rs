@@ -270,7 +270,13 @@ fn test(
             Awaited::Token(_) => barrier.token_waits.insert(thread.record()),
             _ => lanes::note_pass(rules.setup, barrier, &thread.context, is_late),
         }
-        patterns::read(rules.setup, thread, &barrier.closed, semantics, None);
+        patterns::read(
+            rules.setup,
+            &mut thread.reader(),
+            &barrier.closed,
+            semantics,
+            None,
+        );
     }
     if is_late {
         rules.report(Fault::new(

@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::history::{Accesses, Extensions, History, Mask};
+use super::history::{Accesses, Extensions, History, Mask, UNTOUCHED};
 use super::pages::{PAGE, PageTable, WORD, spans, split};
 use super::runs::Run;
 use crate::order::{Digest, Record};
 use crate::setup::{ThreadId, owner};
+use crate::sharing::make_mut;
 use crate::state::Class;
 
 const WORDS: usize = PAGE / WORD;
@@ -79,13 +80,30 @@ impl Histories {
     ) -> impl Iterator<Item = (u64, Accesses<'_>)> {
         let words = (range.start & !(WORD as u64 - 1)..range.end).step_by(WORD);
         words.flat_map(move |word| {
-            let bytes = (0..WORD as u64).filter(|byte| range.contains(&(word + byte)));
-            let mask = bytes.fold(0, |mask, byte| mask | 1 << byte);
-            let (page, offset) = split(word);
-            let past = self.pages.get(page).and_then(|it| it.past(offset / WORD));
-            let earlier = past.map(|(history, base)| history.conflicts(base, class, mask));
-            earlier.into_iter().flatten().map(move |it| (word, it))
+            let (first, end) = (range.start.saturating_sub(word), range.end - word);
+            let mask = (1 << end.min(WORD as u64)) - (1 << first);
+            self.conflicts_in(word, mask, class)
+                .map(move |it| (word, it))
         })
+    }
+
+    /// The same, for one whole word.
+    #[inline]
+    pub fn conflicts_at(&self, word: u64, class: Class) -> impl Iterator<Item = Accesses<'_>> {
+        self.conflicts_in(word, WHOLE_WORD, class)
+    }
+
+    #[inline]
+    fn conflicts_in(
+        &self,
+        word: u64,
+        mask: Mask,
+        class: Class,
+    ) -> impl Iterator<Item = Accesses<'_>> {
+        let (page, offset) = split(word);
+        let past = self.pages.get(page).and_then(|it| it.past(offset / WORD));
+        let (history, base) = past.map_or((&UNTOUCHED, 0), |it| (it.0, it.1));
+        history.conflicts(base, class, mask)
     }
 
     /// Adds one access to the history of each address range, after showing `judge` the earlier
@@ -113,6 +131,17 @@ impl Histories {
             }
             (history, base)
         };
+        // Most accesses are to one word.
+        if let [Range { start, end }] = *ranges
+            && (start % WORD as u64, end - start) == (0, WORD as u64)
+        {
+            let (page, offset) = split(start);
+            let page = (self.pages).get_or_insert_with(page, || Page::Uniform(None, 0));
+            let (words, word) = (page.words_mut(), offset / WORD);
+            let old = (words.histories[word].take(), words.bases[word]);
+            (words.histories[word], words.bases[word]) = extend(old, WHOLE_WORD, start);
+            return;
+        }
         // The last shared past that was extended, under which mask, and what it became.
         let mut last: Option<(Past, Mask, Past)> = None;
         let mut extend = |old: Past, mask, address, is_last: bool| match &last {
@@ -188,7 +217,11 @@ impl Page {
     fn runs(&self) -> impl Iterator<Item = (Range<usize>, (&Rc<History>, ThreadId))> {
         let mut end = 0;
         std::iter::from_fn(move || {
-            let (start, past) = (end..WORDS).find_map(|word| Some((word, self.past(word)?)))?;
+            let start = match self {
+                Self::Uniform(..) => Some(end).filter(|&it| it == 0)?,
+                Self::Varied(it) => end + it.histories[end..].iter().position(Option::is_some)?,
+            };
+            let past = self.past(start)?;
             let is_equal = |(history, base)| base == past.1 && history == past.0;
             end = (start + 1..WORDS)
                 .find(|&word| !self.past(word).is_some_and(is_equal))
@@ -206,7 +239,7 @@ impl Page {
             }));
         }
         match self {
-            Self::Varied(words) => Rc::make_mut(words),
+            Self::Varied(words) => make_mut(words),
             Self::Uniform(..) => unreachable!("it was just replaced"),
         }
     }

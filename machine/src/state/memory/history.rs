@@ -12,6 +12,7 @@ use super::runs::{Run, Runs};
 use crate::order::{Digest, Fingerprint, Record};
 use crate::ptx::ir::Proxy;
 use crate::setup::{Slot, ThreadId};
+use crate::sharing::make_mut;
 use crate::state::{Class, Standing};
 
 /// One bit for each byte of a word.
@@ -28,6 +29,8 @@ struct Alike {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct History(SmallVec<[Alike; 2]>);
+
+pub(super) static UNTOUCHED: History = History(SmallVec::new_const());
 
 /// The earlier accesses of one class to some bytes of a word.
 #[derive(Clone, Copy)]
@@ -115,19 +118,22 @@ impl History {
         self.0.iter().any(|it| it.class.writes())
     }
 
-    /// Whether a copy of it costs next to nothing.
-    fn is_short(&self) -> bool {
+    /// Whether a copy of it costs next to nothing, and another word may well come to it. None comes
+    /// to the history of a counter.
+    fn is_worth_keeping(&self) -> bool {
+        let is_contended = |it: &Alike| it.class.strong.is_some() && it.runs.has_several();
         self.0.iter().map(|it| it.runs.len()).sum::<usize>() <= 8
+            && !self.0.iter().any(is_contended)
     }
 
     /// If reads can be cached, an access matters even once every agent follows it.
     pub fn digest(&self, base: ThreadId, into: &mut impl Digest, reads_are_cached: bool) {
         into.set(&self.0, |into, Alike { class, mask, runs }| {
-            into.put((class, mask));
             into.set(runs.records(base), |into, record| record.digest(into));
             if reads_are_cached && (class.writes() || class.proxy == Proxy::NonCoherent) {
                 into.matters();
             }
+            into.label((class, mask));
         });
     }
 }
@@ -156,7 +162,8 @@ impl Extensions {
         run: Run,
     ) -> Rc<History> {
         let key = (old.as_ref().map(Rc::as_ptr), class, mask, run);
-        if let Some(known) = self.made.get(&key).and_then(|it| it.1.upgrade()) {
+        let could_be_known = old.as_ref().is_none_or(|it| Rc::weak_count(it) > 0);
+        if could_be_known && let Some(known) = self.made.get(&key).and_then(|it| it.1.upgrade()) {
             return known;
         }
         let before = match &old {
@@ -164,7 +171,7 @@ impl Extensions {
             None => Some(Weak::new()),
         };
         let mut new = old.unwrap_or_default();
-        Rc::make_mut(&mut new).add(class, mask, run);
+        make_mut(&mut new).add(class, mask, run);
         if let Some(before) = before {
             self.remember(key, before, &new);
         }
@@ -182,6 +189,7 @@ impl Extensions {
             }
         }
         self.made.insert(key, (before, Rc::downgrade(new)));
-        self.kept.extend(new.is_short().then(|| new.clone()));
+        self.kept
+            .extend(new.is_worth_keeping().then(|| new.clone()));
     }
 }

@@ -81,6 +81,13 @@ impl Memory {
         self.histories.conflicts(range, class)
     }
 
+    /// The earlier writes to a word.
+    #[inline]
+    pub fn writes_to(&self, word: u64) -> impl Iterator<Item = Accesses<'_>> {
+        self.histories
+            .conflicts_at(word, Class::plain(Effect::Read))
+    }
+
     /// Adds one access to the history of each address range, after showing `judge` the earlier
     /// accesses that conflict with it, and where.
     #[inline]
@@ -131,9 +138,8 @@ impl Memory {
     /// since its last weak write.
     pub fn was_used_by(&self, id: ThreadId, address: u64, class: Class) -> bool {
         let strength = |it: Class| it.strong.map(|it| (it.scope, it.scalar_bytes));
-        let word = address & !3;
-        let mut accesses = self.conflicts(word..word + 4, Class::plain(Effect::Write));
-        accesses.any(|(_, it)| strength(it.class) == strength(class) && it.has(id))
+        let mut accesses = (self.histories).conflicts_at(address & !3, Class::plain(Effect::Write));
+        accesses.any(|it| strength(it.class) == strength(class) && it.has(id))
     }
 
     pub(super) fn digest(&self, setup: &Setup, heeds_observers: bool, into: &mut impl Digest) {
@@ -152,7 +158,7 @@ impl Memory {
             into.put(address);
             coherence.digest(into);
         });
-        overlay.digest(into);
+        into.plain(|into| overlay.digest(into));
         histories.digest(setup.features.cached_reads, into);
         if heeds_observers {
             into.set(replaced, |into, (scalar, location)| {

@@ -9,6 +9,7 @@ use super::histories::TouchedWords;
 use super::pages::{PAGE, PageTable, WORD, spans, split};
 use crate::order::{Digest, Fingerprint, Hasher};
 use crate::setup::{Layout, owner};
+use crate::sharing::make_mut;
 use crate::value::{Byte, Bytes, Value};
 
 #[derive(Clone)]
@@ -29,9 +30,8 @@ impl Overlay {
     pub fn read(&self, layout: &Layout, address: u64, bytes: u8) -> Value {
         let ((page, offset), bytes) = (split(address), usize::from(bytes));
         match self.pages.get(page) {
-            // With a length that it knows, the compiler unrolls the commonest case.
             Some(page) if bytes == WORD => {
-                Value::from_bytes(page.bytes[offset..][..WORD].iter().copied())
+                Value::from_word(*page.bytes[offset..].first_chunk().expect("it is aligned"))
             }
             Some(page) => Value::from_bytes(page.bytes[offset..][..bytes].iter().copied()),
             None => {
@@ -68,7 +68,7 @@ impl Overlay {
                 Rc::new(Page { bytes, hash })
             });
             if page.bytes[span.clone()] != *part {
-                let page = Rc::make_mut(page);
+                let page = make_mut(page);
                 page.bytes[span].copy_from_slice(part);
                 (page.hash, has_changed) = (OnceCell::new(), true);
             }

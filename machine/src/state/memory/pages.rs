@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::sharing::make_mut;
+
 pub(super) const PAGE: usize = 128;
 pub(super) const WORD: usize = 4;
 
@@ -59,7 +61,7 @@ impl<T: Clone> PageTable<T> {
 
     #[inline]
     pub fn get_or_insert_with(&mut self, page: u64, new: impl FnOnce() -> T) -> &mut T {
-        let shelf = Rc::make_mut(self.shelves.entry(page / SHELF_BYTES).or_default());
+        let shelf = make_mut(self.shelves.entry(page / SHELF_BYTES).or_default());
         shelf[page as usize / PAGE % SHELF].get_or_insert_with(|| {
             self.len += 1;
             new()

@@ -36,7 +36,8 @@ impl Run {
     }
 
     fn has(&self, slot: i32) -> bool {
-        (self.slot..=self.last_slot()).contains(&slot) && (slot - self.slot) % self.stride == 0
+        (self.slot..=self.last_slot()).contains(&slot)
+            && (self.stride == 1 || (slot - self.slot) % self.stride == 0)
     }
 
     /// Its operations with these indices, if there are any.
@@ -70,6 +71,10 @@ pub(super) struct Runs(SmallVec<[Run; 1]>);
 impl Runs {
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    pub fn has_several(&self) -> bool {
+        !matches!(self.0[..], [] | [Run { count: 1, .. }])
     }
 
     /// The first run that does not end before a slot.
