@@ -63,7 +63,7 @@ pub(crate) enum Plan {
 }
 
 /// Who takes a step, and how.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Move {
     pub actor: Actor,
     pub variant: Variant,

@@ -62,7 +62,7 @@ pub(crate) enum Next {
 }
 
 /// One way to take a step that has several.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Variant {
     #[default]
     Usual,

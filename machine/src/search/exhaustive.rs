@@ -7,16 +7,14 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::commuting::Reach;
 use super::dependence::Contention;
 use super::execution::Execution;
 use super::graph::{Departure, Graph};
 use super::{Gate, Route, Search, polling, stale};
 use crate::limits::{self, cost};
-use crate::ptx::ir::Object;
 use crate::rules::{self, Variant};
 use crate::schedule::Move;
-use crate::setup::{Setup, ThreadId};
-use crate::state::{Actor, World};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
@@ -81,7 +79,7 @@ struct Frame {
     /// How many of them have been taken.
     taken: usize,
     /// That of the last of those.
-    reader: Option<ThreadId>,
+    reach: Option<Reach>,
     /// About how much memory the state holds, in words.
     weight: u64,
 }
@@ -91,22 +89,13 @@ impl Frame {
         self.moves[self.taken - 1]
     }
 
-    fn departure(&self) -> Departure {
+    fn departure(&self) -> Departure<'_> {
         Departure {
             node: self.node,
             taken: self.last_move(),
-            reader: self.reader,
+            reach: self.reach.as_ref(),
         }
     }
-}
-
-/// The thread of a move that only reads the newest write.
-fn reader(setup: &Setup, world: &World, next: Move) -> Option<ThreadId> {
-    let Actor::Thread(id) = next.actor else {
-        return None;
-    };
-    let object = setup.effects(world.context(id).point.pc).object;
-    (matches!(object, Object::Load(_)) && world.memory.recall.is_nothing()).then_some(id)
 }
 
 struct Pass<'p, 'a> {
@@ -149,8 +138,8 @@ impl Pass<'_, '_> {
                 continue;
             };
             frame.taken += 1;
-            frame.reader =
-                (frame.run.as_ref()).and_then(|it| reader(self.search.setup, &it.world, next));
+            frame.reach =
+                (frame.run.as_ref()).and_then(|it| Reach::of(self.search.setup, it, next.actor));
             match &self.path[..] {
                 [.., a, b]
                     if self
@@ -216,7 +205,7 @@ impl Pass<'_, '_> {
             node,
             moves,
             taken: 0,
-            reader: None,
+            reach: None,
             weight,
         });
     }

@@ -2,16 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
+use super::commuting::Reach;
 use crate::schedule::Move;
-use crate::setup::ThreadId;
 
 /// A move, and the node that it is made from.
 #[derive(Clone, Copy)]
-pub(super) struct Departure {
+pub(super) struct Departure<'a> {
     pub node: u32,
     pub taken: Move,
-    /// Its thread, if it only reads the newest write. Two such moves commute.
-    pub reader: Option<ThreadId>,
+    pub reach: Option<&'a Reach>,
 }
 
 #[derive(Default)]
@@ -23,8 +22,8 @@ pub(super) struct Graph {
     edges: Vec<(u32, u32)>,
     /// The nodes with a move that ends the schedule.
     ends: Vec<u32>,
-    /// Where the read of each thread leads from each node.
-    reads: FxHashMap<(u32, ThreadId), u32>,
+    /// Where each move with a reach leads from each node.
+    targets: FxHashMap<(u32, Move), u32>,
 }
 
 impl Graph {
@@ -49,19 +48,19 @@ impl Graph {
         self.ends.extend(from.map(|it| it.node));
     }
 
-    /// Adds the second of two reads in a row, if they have been made in the other order, and gives
-    /// the node that both orders lead to.
+    /// Adds the second of two moves in a row, if they commute and have been made in the other order.
+    /// Gives the node that both orders lead to.
     pub fn add_swapped(&mut self, first: Departure, second: Departure) -> Option<u32> {
-        let readers = (first.reader.zip(second.reader)).filter(|(a, b)| a != b)?;
-        let between = *self.reads.get(&(first.node, readers.1))?;
-        let target = *self.reads.get(&(between, readers.0))?;
+        first.reach?.commutes_with(second.reach?).then_some(())?;
+        let between = *self.targets.get(&(first.node, second.taken))?;
+        let target = *self.targets.get(&(between, first.taken))?;
         self.link(second, target);
         Some(target)
     }
 
     fn link(&mut self, from: Departure, target: u32) {
         self.edges.push((target, from.node));
-        (self.reads).extend(from.reader.map(|id| ((from.node, id), target)));
+        (self.targets).extend(from.reach.map(|_| ((from.node, from.taken), target)));
     }
 
     /// One node of each strongly connected component that no move leaves, and in which none ends.

@@ -6,6 +6,7 @@
 //! only waits. `reference` uses none of that.
 
 mod by_hand;
+mod commuting;
 mod dependence;
 mod drift;
 mod execution;

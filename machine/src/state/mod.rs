@@ -51,7 +51,7 @@ use crate::setup::{BlockId, Point, Setup, ThreadId};
 use crate::sharing::make_mut;
 
 /// Something that takes steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Actor {
     Thread(ThreadId),
     Async(AsyncId),
