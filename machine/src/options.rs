@@ -1,5 +1,6 @@
 //! How to explore a launch.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use crate::{Blocks, Card, Monitor, Rule, Schedule, SourceLine};
@@ -25,6 +26,9 @@ pub struct Options {
     /// What findings call the buffers of the arguments, in order. One that has no name here is
     /// `argument0`, after its index.
     pub argument_names: Vec<Option<String>>,
+    /// For lines of the PTX, the field of a variable that an access or an mbarrier's init there works
+    /// on. Findings then say `state.turn` for that address, and not `state`+36.
+    pub field_names: BTreeMap<u32, String>,
     /// The card that the launch must fit on.
     pub card: Card,
     /// The multiprocessors, which bound the blocks that run at once. If absent, the card's.

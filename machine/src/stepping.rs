@@ -105,7 +105,7 @@ pub fn step_through(
         steps.iter().for_each(|it| note_counts(&mut barriers, it));
     }
 
-    let names = Names::new(setup, run.recorder().census.inits(), options.source_reader);
+    let names = Names::new(setup, &[run.recorder()], options.source_reader);
     let words = Words(setup, &names);
     let parties = parties(setup, &run)
         .into_iter()

@@ -26,6 +26,7 @@ impl Request {
         let mut options = Options::default();
         options.allow.clone_from(&example.allow);
         let module = Module::parse(&example.ptx)?;
+        options.field_names = txbarrier_report::example::field_names(&example.ptx);
         let position = step_through(&module, &example.launch()?, &options, &self.choices)?;
 
         let line = |place: &Place| locate(&subject, place).0.location.line;

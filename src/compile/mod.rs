@@ -4,6 +4,7 @@ mod cache;
 mod cuda;
 mod entry;
 mod errors;
+mod fields;
 mod inputs;
 mod libraries;
 mod litmus;
@@ -74,6 +75,7 @@ impl Compiled {
 pub struct Compiler {
     cache: Cache,
     libraries: Libraries,
+    fields: fields::Fields,
     invocations: AtomicUsize,
 }
 
@@ -84,6 +86,7 @@ impl Compiler {
         Ok(Self {
             cache,
             libraries,
+            fields: fields::Fields::of(implementation),
             invocations: AtomicUsize::new(0),
         })
     }
@@ -213,7 +216,7 @@ impl Compiler {
             return errors::parse(&output).map(Build::Errors);
         }
         let emitted = fs_err::read_to_string(folder.join("example.s"))?;
-        Ok(Build::Ptx(ptx::tidy(&emitted, |line| {
+        Ok(Build::Ptx(ptx::tidy(&emitted, &self.fields, |line| {
             program.own_line(line)
         })))
     }

@@ -5,18 +5,19 @@ use std::fmt::Write;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use txbarrier_report::example::frames;
+use txbarrier_report::example::{FIELD_MARK, frames};
 
+use super::fields::Fields;
 use super::{EXAMPLE_FILE, KERNEL};
 use crate::diagnostic::Location;
 
 /// Part of every cache key: change it when [`tidy`] changes.
-pub(super) const TIDY_REVISION: &str = "1";
+pub(super) const TIDY_REVISION: &str = "2";
 
 /// Removes what ptxas rejects and readers do not need, and makes each `.loc` name the example's
-/// own line. A comment on the `.loc` keeps the lines of the crate that were inlined there.
-/// `own_line` places the generated code that follows the example.
-pub fn tidy(emitted: &str, own_line: impl Fn(u32) -> u32) -> String {
+/// own line. A comment on the `.loc` keeps the lines of the crate that were inlined there, and
+/// the field that they work on. `own_line` places the generated code that follows the example.
+pub(super) fn tidy(emitted: &str, fields: &Fields, own_line: impl Fn(u32) -> u32) -> String {
     let mut tidied = String::new();
     let mut example_line = 0;
     let mut last_loc = String::new();
@@ -31,7 +32,7 @@ pub fn tidy(emitted: &str, own_line: impl Fn(u32) -> u32) -> String {
             let own = frames(comment).find(|&(file, line)| file == EXAMPLE_FILE && line > 0);
             // Code that was merged from several lines has none, and counts to the one before it.
             example_line = own.map_or(example_line, |(_, line)| own_line(line));
-            pending_loc = Some(loc(example_line, comment));
+            pending_loc = Some(loc(example_line, comment, fields));
         } else if word.starts_with("$L__func_") {
             example_line = 0;
             last_loc.clear();
@@ -51,14 +52,15 @@ pub fn tidy(emitted: &str, own_line: impl Fn(u32) -> u32) -> String {
     tidied + &format!(".file 1 \"{EXAMPLE_FILE}\"\n")
 }
 
-fn loc(example_line: u32, comment: &str) -> String {
+fn loc(example_line: u32, comment: &str, fields: &Fields) -> String {
     let mut loc = format!("\t.loc 1 {example_line} 0");
     let of_crate = frames(comment).filter(|(file, _)| file.starts_with("kernels/"));
     for (index, (file, line)) in of_crate.enumerate() {
         let opening = if index == 0 { " //" } else { "" };
         write!(loc, "{opening} {file}:{line}").expect("a string takes any text");
     }
-    loc + "\n"
+    let field = fields.path(comment).map(|it| format!("{FIELD_MARK}{it}"));
+    loc + &field.unwrap_or_default() + "\n"
 }
 
 /// Tidied PTX whose kernel starts with at most this many registers in each thread.

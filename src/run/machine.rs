@@ -23,6 +23,7 @@ pub fn launch(example: &Example) -> Launch {
 pub fn explore(example: &Example, ptx: &str, mut options: Options) -> Result<Report> {
     options.allow.extend(&example.directives.allow);
     options.argument_names = example.source.parameter_names();
+    options.field_names = txbarrier_report::example::field_names(ptx);
     let module = Module::parse(ptx).context("the machine cannot read this example's PTX")?;
     Ok(txbarrier_machine::check(
         &module,

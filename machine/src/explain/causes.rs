@@ -72,6 +72,17 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
         }
     }
 
+    // A barrier that never lets its threads go may be the one that was to order a race.
+    let of_kind = |kind| {
+        (suspects.iter().enumerate())
+            .filter(move |it| it.1.finding.kind() == kind && !is_contested(it.1))
+    };
+    for (hang, waiters) in of_kind(Kind::Deadlock) {
+        for (race, _) in of_kind(Kind::Race).filter(|it| it.1.surrounds(waiters)) {
+            families.join(hang, race);
+        }
+    }
+
     let family = Vec::from_iter((0..suspects.len()).map(|it| families.root(it)));
     let family_of = |key| holders.get(&(Tie::After(key), false)).map(|&it| family[it]);
     let mut leads = FxHashMap::default();
@@ -96,6 +107,16 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
 impl Suspect<'_> {
     fn earlier(&self) -> impl Iterator<Item = FaultKey> {
         self.story.iter().flat_map(|it| it.earlier.iter().copied())
+    }
+
+    /// Whether the first site of another lies between two of its own in the source.
+    fn surrounds(&self, other: &Self) -> bool {
+        let Some(middle) = other.finding.sites.first().and_then(|it| it.place.source()) else {
+            return false;
+        };
+        let sources = (self.finding.sites.iter()).filter_map(|it| it.place.source());
+        let mut near = sources.filter(|it| it.file == middle.file);
+        near.clone().any(|it| it.line < middle.line) && near.any(|it| it.line > middle.line)
     }
 
     /// The barriers in its history, but for that of `__syncthreads`, which most histories have.

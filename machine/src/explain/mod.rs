@@ -43,8 +43,8 @@ pub(crate) fn explain(
         return overview(setup, options);
     }
     let (recordings, recording_of) = record_all(setup, options, faults);
-    let inits = recordings.iter().flat_map(|it| it.recorder.census.inits());
-    let names = Names::new(setup, inits, options.source_reader);
+    let recorders = Vec::from_iter(recordings.iter().map(|it| &it.recorder));
+    let names = Names::new(setup, &recorders, options.source_reader);
     let words = Words(setup, &names);
 
     let (mut findings, mut all_clues) = (Vec::new(), Vec::new());
@@ -63,7 +63,7 @@ pub(crate) fn explain(
         let clues = (recorder.census).clues(setup, fault, &Vec::from_iter(mbarriers));
         let schedule = Schedule(Word::Current(goal(fault), plan.clone()));
         let trace = story.map_or(&[][..], |it| &it.trace);
-        let skip = story.and_then(|it| it.skip);
+        let skip = story.and_then(|it| it.skip.or_else(|| recorder.visits.skip(setup, fault)));
         let mut finding = words.finding(fault, skip, &clues, trace, schedule);
         let excerpt = story.and_then(|it| it.timeline.as_ref());
         finding.timeline = excerpt.map(|it| words.timeline(it, &recorder.roles));
@@ -149,7 +149,7 @@ fn overview(setup: &Setup, options: &Options) -> Explained {
     };
     let search = Search::new(setup, options).until(Until::Found(Vec::new()));
     let recorder = record(search, &plan, Recorder::new(setup, [], true));
-    let names = Names::new(setup, recorder.census.inits(), options.source_reader);
+    let names = Names::new(setup, &[&recorder], options.source_reader);
     let words = Words(setup, &names);
     Explained {
         findings: Vec::new(),

@@ -28,7 +28,7 @@ impl Focus {
         cluster.is_some_and(|it| self.clusters.contains(&it))
     }
 
-    fn has_step(&self, setup: &Setup, step: &Step) -> bool {
+    pub fn has_step(&self, setup: &Setup, step: &Step) -> bool {
         match (
             step.barrier_id(),
             setup.shape.block_of_agent(step.crowd.first),

@@ -5,6 +5,7 @@ mod census;
 mod crowd;
 mod event;
 mod fault;
+mod fields;
 mod findings;
 mod history;
 mod log;
@@ -13,6 +14,7 @@ mod skip;
 mod stance;
 mod step;
 mod subjects;
+mod visits;
 
 pub(crate) use census::{Census, Clue, Init, Says};
 pub(crate) use crowd::Crowd;
@@ -21,13 +23,15 @@ pub(crate) use fault::{
     BadOperands, Cause, Deadlock, Fault, FaultKey, Halt, Obstacle, Outcome, Party, Race, Sink,
     Violation, Waiters,
 };
+pub(crate) use fields::{Field, Fields};
 pub(crate) use findings::Findings;
 pub(crate) use history::{Entry, Excerpt, History};
 pub(crate) use log::{Focus, Log};
 pub(crate) use recorder::{Recorder, Roles, Story};
-pub(crate) use skip::Skip;
+pub(crate) use skip::{Omission, Skip};
 pub(crate) use stance::Stance;
 pub(crate) use step::Step;
+pub(crate) use visits::Visits;
 
 use crate::setup::Setup;
 

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Action, BarrierId, Census, Entry, Event, Excerpt, Fault, FaultKey, Focus, History, Log, Skip,
-    Step,
+    Action, BarrierId, Census, Entry, Event, Excerpt, Fault, FaultKey, Fields, Focus, History, Log,
+    Skip, Step, Visits,
 };
 use crate::setup::{Line, Setup, WARP};
 use crate::{Agent, Kind};
@@ -39,6 +39,8 @@ pub(crate) struct Recorder {
     focus: Focus,
     pub log: Log,
     pub census: Census,
+    pub visits: Visits,
+    pub fields: Fields,
     pub stories: FxHashMap<FaultKey, Story>,
     faults: Vec<FaultKey>,
     /// The first events, one by one, and the roles. They are kept only for timelines.
@@ -67,6 +69,7 @@ impl Recorder {
         } = &mut recorder.focus;
         for (fault, has_timeline) in faults {
             recorder.wanted.insert(fault.key(), has_timeline);
+            recorder.visits.follow(setup, fault);
             addresses.extend(fault.address());
             let blocks = fault.blocks(&setup.shape).into_iter();
             for cluster in blocks.map(|it| setup.shape.cluster_of(it)) {
@@ -94,6 +97,10 @@ impl Recorder {
         let is_in_focus = |it: &u64| self.focus.has_barrier(setup, BarrierId::Mbarrier(*it));
         if let Some(address) = mbarrier.filter(is_in_focus) {
             self.census.add(setup, address, &step);
+        }
+        self.fields.add(setup, &step);
+        if self.focus.has_step(setup, &step) {
+            self.visits.add(&step);
         }
         if self.start.is_some() {
             self.note_role(&step);

@@ -1,4 +1,4 @@
-//! Finds the wait that a thread has left out between two of its arrivals.
+//! A wait that a thread has left out, and how to find one between two of its arrivals.
 
 use super::{Action, BarrierId, Fault, Log, Party, Step, Violation};
 use crate::Agent;
@@ -9,8 +9,15 @@ use crate::setup::{Point, Setup, owner};
 pub(crate) struct Skip {
     pub agent: Agent,
     pub wait: Point,
-    /// Whether it did test the barrier there, in vain.
-    pub has_tried: bool,
+    pub omission: Omission,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Omission {
+    /// It did test the barrier there, in vain.
+    AfterVainTest,
+    BetweenArrivals,
+    Always,
 }
 
 impl Skip {
@@ -45,7 +52,7 @@ impl Skip {
                 return Some(Self {
                     agent,
                     wait: tried.or_else(|| wait_above(setup, point))?,
-                    has_tried: tried.is_some(),
+                    omission: tried.map_or(Omission::BetweenArrivals, |_| Omission::AfterVainTest),
                 });
             }
         }
@@ -53,22 +60,32 @@ impl Skip {
     }
 }
 
-/// The nearest line above an arrival that uses a barrier, if it is a wait. This goes by the source,
-/// since a compiler leaves no trace of a wait in the laps that it knows to skip it.
+/// The nearest line above an arrival that uses a barrier, if it is a wait.
 fn wait_above(setup: &Setup, arrival: Point) -> Option<Point> {
+    let (point, is_wait) = nearest_above(setup, arrival, |op| match op {
+        Op::Mbarrier(it) => Some(matches!(it.action, MbarrierAction::Test { .. })),
+        Op::NamedBarrier(it) => {
+            Some(!it.aligns_block() && !matches!(it.action, NamedAction::Arrive))
+        }
+        _ => None,
+    })?;
+    is_wait.then_some(point)
+}
+
+/// Of the instructions that have a rank, the highest on the nearest line above a point. This goes by
+/// the source, since a compiler leaves no trace of a wait in the laps that it knows to skip it.
+pub(super) fn nearest_above<T: Ord>(
+    setup: &Setup,
+    below: Point,
+    rank: impl Fn(&Op) -> Option<T>,
+) -> Option<(Point, T)> {
     let position = |point| setup.points.position(setup.module, point);
-    let (home, end) = position(arrival);
-    let code = setup.module.function_at(arrival.pc).code.clone();
+    let (home, end) = position(below);
+    let code = setup.module.function_at(below.pc).code.clone();
     let above = code.filter_map(|pc| {
-        let is_wait = match setup.op(pc) {
-            Op::Mbarrier(it) => matches!(it.action, MbarrierAction::Test { .. }),
-            Op::NamedBarrier(it) => !it.aligns_block() && !matches!(it.action, NamedAction::Arrive),
-            _ => return None,
-        };
-        let point = Point { pc, ..arrival };
+        let (rank, point) = (rank(setup.op(pc))?, Point { pc, ..below });
         let (file, line) = position(point);
-        (file == home && line < end).then_some((line, is_wait, std::cmp::Reverse(point)))
+        (file == home && line < end).then_some((line, rank, std::cmp::Reverse(point)))
     });
-    let (_, is_wait, point) = above.max()?;
-    is_wait.then_some(point.0)
+    above.max().map(|(_, rank, point)| (point.0, rank))
 }

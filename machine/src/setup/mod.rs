@@ -12,6 +12,7 @@ mod shape;
 mod slots;
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 pub(crate) use address::{BadAddress, Location, Region, offset_in_block, owner, shared_address};
 pub(crate) use features::Features;
@@ -73,6 +74,7 @@ impl Builtin {
 pub(crate) struct Setup<'m> {
     pub module: &'m Module,
     pub kernel: FunctionId,
+    pub field_names: BTreeMap<u32, String>,
     pub host_kernel: Option<FunctionId>,
     pub shape: Shape,
     pub layout: Layout<'m>,
@@ -136,6 +138,7 @@ impl<'m> Setup<'m> {
             module,
             kernel: kernel.function,
             host_kernel: host.map(|host| host.function),
+            field_names: options.field_names.clone(),
             occupancy: Residency::new(kernel, &shape, &layout, features, launch, options)?,
             points: Points::default(),
             slots: Slots::new(shape.threads()),

@@ -2,13 +2,14 @@
 
 use super::{Words, counted};
 use crate::Site;
-use crate::observe::{Clue, Says, Skip};
+use crate::observe::{Clue, Omission, Says, Skip};
 
 impl Words<'_> {
     pub(super) fn skip(self, skip: Skip) -> Site {
-        let does = match skip.has_tried {
-            true => "goes on from this test, though it has failed",
-            false => "arrives twice without taking this wait in between",
+        let does = match skip.omission {
+            Omission::AfterVainTest => "goes on from this test, though it has failed",
+            Omission::BetweenArrivals => "arrives twice without taking this wait in between",
+            Omission::Always => "never takes this wait, which others take before the same access",
         };
         Site {
             place: self.place(skip.wait),

@@ -172,9 +172,10 @@ impl<'a> Words<'a> {
 
     /// A physical address as a reader would name it, with its block if there are several.
     fn name(self, address: u64) -> String {
-        match self.owner(address).zip(self.1.get(address)) {
-            Some((block, name)) => format!("{name}{}", self.of_block(block)),
-            None => self.address(address),
+        match (self.1.get(address), self.owner(address)) {
+            (Some(name), Some(block)) => format!("{name}{}", self.of_block(block)),
+            (Some(name), None) => name.to_owned(),
+            (None, _) => self.address(address),
         }
     }
 

@@ -1,15 +1,19 @@
-//! Names for mbarriers that have no variable to themselves, as in dynamic shared memory.
+//! Names for mbarriers and fields that have no variable to themselves, as in dynamic shared memory.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use crate::observe::Init;
-use crate::setup::{Setup, offset_in_block};
+use crate::observe::{Field, Init, Recorder};
+use crate::setup::{Setup, offset_in_block, owner};
 use crate::{Place, SourceReader};
 
-/// For each offset in a block's shared memory, the number of the barrier's array, and its name.
-pub(crate) struct Names(BTreeMap<u64, (usize, Option<String>)>);
+pub(crate) struct Names {
+    /// For each offset in a block's shared memory, the number of the barrier's array, and its name.
+    barriers: BTreeMap<u64, (usize, Option<String>)>,
+    /// By address.
+    fields: BTreeMap<u64, String>,
+}
 
 /// Evenly spaced barriers that are initialised together, with one count.
 struct Array {
@@ -55,14 +59,13 @@ fn arrays(setup: &Setup, inits: impl Iterator<Item = Init>) -> Vec<Array> {
 }
 
 impl Names {
-    pub const NONE: Self = Self(BTreeMap::new());
+    pub const NONE: Self = Self {
+        barriers: BTreeMap::new(),
+        fields: BTreeMap::new(),
+    };
 
-    pub fn new(
-        setup: &Setup,
-        inits: impl Iterator<Item = Init>,
-        reader: Option<SourceReader>,
-    ) -> Self {
-        let arrays = arrays(setup, inits);
+    pub fn new(setup: &Setup, recorders: &[&Recorder], reader: Option<SourceReader>) -> Self {
+        let arrays = arrays(setup, recorders.iter().flat_map(|it| it.census.inits()));
         let words = Vec::from_iter(arrays.iter().map(|it| (it.word(setup, reader), it.line())));
         let mut names = BTreeMap::new();
         for (number, (array, (word, line))) in arrays.iter().zip(&words).enumerate() {
@@ -85,16 +88,55 @@ impl Names {
                 names.insert(offset, (number, suffix.as_ref().map(|it| name + it)));
             }
         }
-        Self(names)
+        let fields = recorders.iter().flat_map(|it| &it.fields.0);
+        Self {
+            barriers: names,
+            fields: field_names(setup, &fields.map(|(&at, field)| (at, field)).collect()),
+        }
     }
 
     pub fn get(&self, address: u64) -> Option<&str> {
-        self.0.get(&offset_in_block(address))?.1.as_deref()
+        let barrier = || {
+            let offset = owner(address).map(|_| offset_in_block(address))?;
+            self.barriers.get(&offset)?.1.as_ref()
+        };
+        self.fields
+            .get(&address)
+            .or_else(barrier)
+            .map(String::as_str)
     }
 
     pub fn array_of(&self, address: u64) -> Option<usize> {
-        self.0.get(&offset_in_block(address)).map(|it| it.0)
+        self.barriers.get(&offset_in_block(address)).map(|it| it.0)
     }
+}
+
+/// Several mbarriers in one field of a variable are an array.
+fn field_names(setup: &Setup, fields: &BTreeMap<u64, &Field>) -> BTreeMap<u64, String> {
+    let mut namesakes = BTreeMap::<_, Vec<_>>::new();
+    for (&address, field) in fields {
+        let variable = address - setup.layout.offset_in_object(address);
+        let key = (variable, &field.name, field.is_mbarrier);
+        namesakes.entry(key).or_default().push(address);
+    }
+    let mut names = BTreeMap::new();
+    for ((variable, field, is_mbarrier), addresses) in namesakes {
+        let variable = setup.layout.name(variable);
+        let path = format!("{}.{field}", variable.trim_matches('`'));
+        match addresses[..] {
+            [address] => _ = names.insert(address, format!("`{path}`")),
+            _ if is_mbarrier => {
+                names.extend(
+                    (0..)
+                        .zip(addresses)
+                        .map(|(index, at)| (at, format!("`{path}[{index}]`"))),
+                );
+            }
+            // An offset tells these apart, and the name would not.
+            _ => {}
+        }
+    }
+    names
 }
 
 #[derive(PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! The comments with which an example's PTX keeps the lines that were inlined at each `.loc`.
 
+use std::collections::BTreeMap;
+
 use crate::diagnostic::Location;
 
 /// A file and a line.
@@ -21,4 +23,19 @@ pub fn inlined_at(ptx: &str, ptx_line: u32) -> impl Iterator<Item = Location> {
         .and_then(|loc| loc.split_once("//"))
         .map_or("", |it| it.1);
     frames(comment).map(|(file, line)| Location::new(file, line))
+}
+
+/// What comes before the field that ends such a comment.
+pub const FIELD_MARK: &str = " on .";
+
+/// For `Options::field_names`.
+pub fn field_names(ptx: &str) -> BTreeMap<u32, String> {
+    let mut field = None;
+    let fields = (1..).zip(ptx.lines()).filter_map(|(number, line)| {
+        if line.starts_with("\t.loc ") {
+            field = line.split_once(FIELD_MARK).map(|it| it.1);
+        }
+        Some((number, field?.to_owned()))
+    });
+    fields.collect()
 }

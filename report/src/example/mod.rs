@@ -9,7 +9,7 @@ mod source;
 mod target;
 
 pub use argument::ArgumentSpec;
-pub use inlining::{frames, inlined_at};
+pub use inlining::{FIELD_MARK, field_names, frames, inlined_at};
 pub use language::Language;
 pub use launch::ExampleLaunch;
 pub use shape::Shape;

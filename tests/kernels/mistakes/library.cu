@@ -101,11 +101,11 @@ __global__ void stages(int* data, int mistake) {
   int sum = 0;
   for (int tile = 0, fetched = 0; tile < tiles; ++tile) {
     for (; fetched < tiles && fetched < tile + 2; ++fetched) {
-      if (MISTAKE(10, threadIdx.x == 0, true)) pipeline.producer_acquire();  // mistake 10:
+      if (MISTAKE(10, threadIdx.x == 0, true)) pipeline.producer_acquire();  // mistake 10: never takes this wait
       cuda::memcpy_async(block, ring[fetched % 2], &data[fetched * width], sizeof ring[0], pipeline);
       pipeline.producer_commit();
     }
-    if (MISTAKE(11, threadIdx.x == 0, MISTAKE(12, tile == 0, true))) pipeline.consumer_wait();  // mistake 11:; mistake 12:
+    if (MISTAKE(11, threadIdx.x == width - 1, MISTAKE(12, tile == 0, true))) pipeline.consumer_wait();  // mistake 11: never takes this wait; mistake 12:
     sum += ring[tile % 2][width - 1 - threadIdx.x];
     pipeline.consumer_release();
   }
