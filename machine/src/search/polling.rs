@@ -114,6 +114,7 @@ pub(super) fn consider(
         point: run.world.context(id).point,
         polled,
         seen: look(search.setup, &run.world, polled),
+        begins_repeat: false,
     };
     let reading = consider_wait(search, run, id, step, poll);
     match reading.unwrap_or_else(|| consider_poll(search, run, id, step, poll)) {
@@ -146,7 +147,9 @@ fn consider_wait(
         key.put((id, thread.context.time.now, thread.context.hash(setup)));
         let known = search.rehearsals.plain_waits.get(&key.finish()).copied();
         let termination = known.unwrap_or_else(|| {
-            let termination = rehearse(search, &run.world, id, &[poll], |it| it.plain_wait(step));
+            let termination = rehearse(search, &run.world, id, &[poll.polled], |it| {
+                it.plain_wait(step)
+            });
             remember(
                 &mut search.rehearsals.plain_waits,
                 key.finish(),
@@ -178,12 +181,13 @@ fn consider_poll(
         && round[0].seen == poll.seen
         && (round[1..].iter()).all(|it| it.is_current(search.setup, &run.world))
     {
-        let (termination, tries, news) = rehearse(search, &run.world, id, round, |it| {
+        let polled = SmallVec::<[_; 2]>::from_iter(round.iter().map(|it| it.polled));
+        let (termination, tries, news) = rehearse(search, &run.world, id, &polled, |it| {
             (it.termination(Bound::SHORT), it.tries, it.polls_before_news)
         });
         let drifts = match termination {
             Termination::Repeats => {
-                tries > 1 && !rehearse(search, &run.world, id, round, |it| it.is_steady())
+                tries > 1 && !rehearse(search, &run.world, id, &polled, |it| it.is_steady())
             }
             Termination::Outlasts => true,
             Termination::Leaves { .. } => false,
@@ -197,7 +201,7 @@ fn consider_poll(
         }
         let rounds = run.polls.rounds(id);
         return match termination {
-            _ if drifts && rounds < TELLING_ROUNDS && tells(search, run, id, round) => {
+            _ if drifts && rounds < TELLING_ROUNDS && tells(search, run, id, &polled) => {
                 Reading::Counts(Round::from_slice(round), rounds + 1)
             }
             // Only a real read can show a race, and the rounds so far have not made them all.
@@ -206,6 +210,17 @@ fn consider_poll(
                     && let Some(polls) = news =>
             {
                 Reading::Scans(Round::from_slice(round), polls.saturating_sub(1))
+            }
+            // The last round began in another state, and a change may come between any two polls.
+            Termination::Repeats if round.len() > 1 && !round[0].begins_repeat => {
+                let begins_repeat = true;
+                Reading::Polls(
+                    smallvec![Poll {
+                        begins_repeat,
+                        ..poll
+                    }],
+                    0,
+                )
             }
             Termination::Repeats | Termination::Outlasts => {
                 Reading::Repeats(Round::from_slice(round))
@@ -227,12 +242,12 @@ fn consider_poll(
 }
 
 /// Whether the number of rounds can be seen to matter after the thread's loop.
-fn tells(search: &mut Search, run: &Execution, id: ThreadId, round: &[Poll]) -> bool {
+fn tells(search: &mut Search, run: &Execution, id: ThreadId, polled: &[Polled]) -> bool {
     let point = run.world.context(id).point;
     if let Some(&known) = search.rehearsals.telling.get(&point) {
         return known;
     }
-    let body = rehearse(search, &run.world, id, round, |it| it.body());
+    let body = rehearse(search, &run.world, id, polled, |it| it.body());
     let tells = drift::leaves_a_trace(search.setup, point.pc, &body);
     *search.rehearsals.telling.entry(point).or_insert(tells)
 }
@@ -259,7 +274,9 @@ fn returns_unchanged(search: &mut Search, world: &World, step: &Footprint, poll:
     key.put((id, poll.seen, world.context(id).hash(search.setup)));
     let known = search.rehearsals.futile_polls.get(&key.finish()).copied();
     known.unwrap_or_else(|| {
-        let answer = rehearse(search, world, id, &[poll], |it| it.returns_unchanged(step));
+        let answer = rehearse(search, world, id, &[poll.polled], |it| {
+            it.returns_unchanged(step)
+        });
         remember(&mut search.rehearsals.futile_polls, key.finish(), answer)
     })
 }
@@ -285,11 +302,7 @@ pub(super) fn is_futile_in(
         return false;
     };
     let point = past.context(id).point;
-    let round = [Poll {
-        point,
-        polled,
-        seen: 0,
-    }];
+    let round = [polled];
     if rehearse(search, past, id, &round, |it| it.returns_unchanged(step))
         || rehearse(search, past, id, &round, |it| {
             it.only_retries(step, &run.world)
@@ -331,15 +344,14 @@ fn rehearse<T>(
     search: &mut Search,
     world: &World,
     id: ThreadId,
-    round: &[Poll],
+    polled: &[Polled],
     ask: impl FnOnce(&mut Rehearsal) -> T,
 ) -> T {
-    let polled = round.iter().map(|it| it.polled).collect();
     let mut rehearsal = Rehearsal::new(
         search.setup,
         world,
         id,
-        polled,
+        polled.into(),
         &mut search.rehearsals.executed,
     );
     let answer = ask(&mut rehearsal);

@@ -19,6 +19,8 @@ pub(super) struct Poll {
     pub polled: Polled,
     /// What [`look`] gave then.
     pub seen: u64,
+    /// Whether it began a round that was known to change nothing.
+    pub begins_repeat: bool,
 }
 
 pub(super) type Round = SmallVec<[Poll; 2]>;
@@ -94,7 +96,7 @@ impl Polls {
             } = poller.as_deref().unwrap_or(&idle);
             into.put((id, tries_left, rounds));
             into.set(polls, |into, poll| {
-                into.put((poll.point, poll.polled));
+                into.put((poll.point, poll.polled, poll.begins_repeat));
                 if poll.is_current(setup, world) {
                     into.matters();
                 }

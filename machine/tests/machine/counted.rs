@@ -77,3 +77,21 @@ fn the_least_patient_waiter_gives_up_first() {
             .is_correct();
     }
 }
+
+#[test]
+fn a_write_can_come_between_any_two_reads_of_a_later_round() {
+    let look = |register| format!("ld.acquire.gpu.global.u32 {register}, [flag];");
+    let wait = format!(
+        "{{ mov.u32 %i, 0; AGAIN: {} {} {} setp.ne.u32 %p, %v, 0; @%p bra OUT; mov.u32 %i, 1; bra AGAIN; OUT: }}",
+        look("%x"),
+        look("%y"),
+        look("%v")
+    );
+    for zeros in [1, 2] {
+        let then = format!(
+            "add.u32 %x, %x, %y; mad.lo.u32 %x, %i, 4, %x; setp.eq.u32 %p, %x, {}; @%p trap;",
+            6 - zeros
+        );
+        program(&wait, &then).breaks(&[Trap]);
+    }
+}

@@ -159,6 +159,17 @@ fn a_faulty_twin_shows_the_machines_finding_and_where_it_happens() {
 }
 
 #[test]
+fn a_timeline_names_the_fields_of_the_crates_barriers() {
+    let book = small_book(&HANG.replace("unsafe { Barrier::setup(&BARRIER, 3).arrive_and_wait() };", "unsafe {\nlet barrier = Barrier::setup(&BARRIER, 3);\nbarrier.arrive_and_drop();\nbarrier.wait_parity(0);\n}"));
+    let page = page(&book, "index.html");
+    assert_holds(
+        &page,
+        &["atomically writes <code>BARRIER.expected</code> = 2"],
+    );
+    assert!(!page.contains("<code>BARRIER</code>+"));
+}
+
+#[test]
 fn check_writes_the_same_timeline_for_an_example_and_for_ptx() {
     let scratch = Scratch::new();
     scratch.write(

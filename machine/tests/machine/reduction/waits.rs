@@ -75,10 +75,14 @@ pub fn poll(it: &mut Generator) {
     if it.one_in(4) {
         let (first, second, condition) = (look(it), look(it), condition(it));
         let join = it.pick(&["or.b32", "min.u32"]);
-        it.role().until(&[
+        it.role().private("mov.u32 %i, 0;").until(&[
             &format!("{first} mov.b32 %u, %v;"),
-            &format!("{second} {join} %v, %v, %u; {condition}"),
+            &format!("{second} {join} %v, %v, %u; {condition} @!%p mov.u32 %i, 1;"),
         ]);
+        // What its first read gave, and whether it has tried before.
+        if it.one_in(2) {
+            it.role().private("mad.lo.u32 %v, %i, 8, %u;");
+        }
     } else {
         repeat(it, test);
     }
