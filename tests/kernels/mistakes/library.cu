@@ -101,7 +101,7 @@ __global__ void stages(int* data, int mistake) {
   int sum = 0;
   for (int tile = 0, fetched = 0; tile < tiles; ++tile) {
     for (; fetched < tiles && fetched < tile + 2; ++fetched) {
-      if (MISTAKE(10, threadIdx.x == 0, true)) pipeline.producer_acquire();  // mistake 10: never takes this wait
+      if (MISTAKE(10, threadIdx.x == 0, true)) pipeline.producer_acquire();  // mistake 10: thread 0 begins to wait
       cuda::memcpy_async(block, ring[fetched % 2], &data[fetched * width], sizeof ring[0], pipeline);
       pipeline.producer_commit();
     }
