@@ -289,11 +289,13 @@ fn remember<T: Copy>(cache: &mut FxHashMap<u64, T>, key: u64, answer: T) -> T {
     *cache.entry(key).or_insert(answer)
 }
 
-/// Whether a step is a poll that, in a `past` world, only has its thread try again. If it
-/// `has_missed` already, or has tried in vain, it makes no difference how often.
+/// Whether a step is a poll that, in a `past` world, only has its thread try again. `others` hold all
+/// else that it could read. If it counts its tries and `has_missed` already, or has tried here in
+/// vain, it is assumed to make no difference how often.
 pub(super) fn is_futile_in(
     search: &mut Search,
     past: &World,
+    others: &[&World],
     run: &Execution,
     step: &Footprint,
     has_missed: bool,
@@ -304,14 +306,17 @@ pub(super) fn is_futile_in(
     let point = past.context(id).point;
     let round = [polled];
     if rehearse(search, past, id, &round, |it| it.returns_unchanged(step))
-        || rehearse(search, past, id, &round, |it| {
-            it.only_retries(step, &run.world)
-        })
+        || rehearse(search, past, id, &round, |it| it.only_retries(step, others))
     {
         return true;
     }
-    let has_tried = has_missed || run.polls.of(id).iter().any(|it| it.polled == polled);
-    let is_futile = has_tried && rehearse(search, past, id, &round, |it| it.only_polls());
+    let has_tried = has_missed
+        || run
+            .polls
+            .of(id)
+            .iter()
+            .any(|it| (it.point, it.polled) == (point, polled));
+    let is_futile = has_tried && rehearse(search, past, id, &round, |it| it.only_counts());
     (search.findings.counted_polls).extend(is_futile.then_some(point));
     is_futile
 }

@@ -191,14 +191,21 @@ impl<'a> Rehearsal<'a> {
         (self.polls_before_news).is_some_and(|it| self.polls - it < SLOWEST)
     }
 
-    /// Whether the thread does nothing but poll from here on, whatever it polls and in whichever loop.
-    pub fn only_polls(&mut self) -> bool {
+    /// Whether the thread does nothing but poll from here on, and comes back here each time with a
+    /// new count or a new reading of a clock.
+    pub fn only_counts(&mut self) -> bool {
+        let (start, mut visits) = (self.context.point, SmallVec::<[_; 3]>::new());
         self.context.time.hurry();
         let termination = self.repeat(Bound::SHORT, |this, step| {
             polled_by(step)?;
+            if this.context.point == start && visits.len() < 3 {
+                visits.push((this.context.time.looks(), this.context.hash(this.setup)));
+            }
             rules::read_frozen(this.setup, this.world, &mut this.context, step).then_some(true)
         });
-        matches!(termination, Termination::Repeats | Termination::Outlasts) && !self.has_faults
+        matches!(termination, Termination::Repeats | Termination::Outlasts)
+            && !self.has_faults
+            && matches!(visits[..], [_, second, third] if second != third)
     }
 
     /// The thread's clock, where the rehearsal has left it.
@@ -358,8 +365,8 @@ impl<'a> Rehearsal<'a> {
     }
 
     /// Whether the thread's next step, a load, only leads it into a wait for the same bytes that
-    /// leaves no trace once they are as in `later`. A compiler often peels a loop's first try so.
-    pub fn only_retries(&mut self, step: &Footprint, later: &World) -> bool {
+    /// leaves no trace once they are as in any of `others`. A compiler often peels a loop's first try so.
+    pub fn only_retries(&mut self, step: &Footprint, others: &[&World]) -> bool {
         let (setup, first) = (self.setup, self.context.clone());
         let semantics = |it: &Context| match setup.op(it.point.pc) {
             Op::Load(load) => load.semantics,
@@ -371,11 +378,14 @@ impl<'a> Rehearsal<'a> {
         let second = self.context.clone();
         let is_same = polled_by(&retry) == polled_by(step)
             && semantics(&first).is_some_and(|it| Some(it) == semantics(&second));
-        let succeed =
-            |this: &mut Self| _ = rules::read_frozen(setup, later, &mut this.context, step);
+        let tries = SmallVec::from_iter([first, second]);
         is_same
             && self.returns_unchanged(&retry)
-            && self.converge([first, second].into_iter().collect(), succeed)
+            && others.iter().all(|world| {
+                let read =
+                    |this: &mut Self| _ = rules::read_frozen(setup, world, &mut this.context, step);
+                self.converge(tries.clone(), read)
+            })
     }
 
     /// Whether a success leads from each of these tries to one and the same state.

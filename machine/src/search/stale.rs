@@ -222,11 +222,21 @@ pub(super) fn variants(
     }
     // A sample's worlds are too large to copy.
     if matches!(search.gate, Gate::Contended(_)) {
-        allowed.retain(|&mut lag| {
+        let wound_back = |&lag: &u8| {
             let mut past = world.clone();
             rules::wind_back(setup, &mut past, &step, lag);
-            !step_of(setup, &past, id)
-                .is_some_and(|it| polling::is_futile_in(search, &past, run, &it, has_missed))
+            past
+        };
+        let pasts = Vec::from_iter(allowed.iter().map(wound_back));
+        let mut others = SmallVec::<[_; 4]>::from_elem(world, 1);
+        let mut rising = pasts.iter();
+        allowed.retain(|_| {
+            let past = rising.next().expect("each lag has one");
+            let is_futile = step_of(setup, past, id).is_some_and(|it| {
+                polling::is_futile_in(search, past, &others, run, &it, has_missed)
+            });
+            others.push(past);
+            !is_futile
         });
     }
     allowed.into_iter().map(Variant::Stale).collect()

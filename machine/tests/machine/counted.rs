@@ -95,3 +95,28 @@ fn a_write_can_come_between_any_two_reads_of_a_later_round() {
         program(&wait, &then).breaks(&[Trap]);
     }
 }
+
+/// Thread 1 writes 1 and then 2 over a zero, and sets `flag`. Thread 0 waits for that, with no order.
+fn after_a_relaxed_flag(steps: &str) -> Program {
+    let store = |to, value| format!("st.relaxed.gpu.global.u32 [{to}], {value};");
+    let wait = until("ld.relaxed.gpu.global.u32 %v, [flag]; setp.ne.u32 %p, %v, 0;");
+    Program::new(2).thread(0, &[&wait, steps]).thread(
+        1,
+        &[&store("g+32", 1), &store("g+32", 2), &store("flag", 1)],
+    )
+}
+
+const LOOK: &str = "ld.relaxed.gpu.global.u32 %v, [g+32]; setp.ne.u32 %p, %v, 0;";
+
+#[test]
+fn a_stale_first_try_matters_if_any_later_value_tells() {
+    let retry = until(LOOK) + "setp.eq.u32 %p, %v, 1; @%p trap;";
+    after_a_relaxed_flag(&format!("{{ {LOOK} @%p bra OVER; {retry} OVER: }}")).breaks(&[Trap]);
+}
+
+#[test]
+fn a_second_read_can_be_stale_though_a_wait_follows() {
+    let twice = format!("{LOOK} {LOOK} mov.u32 %x, %v;");
+    let steps = twice + &until(LOOK) + "setp.eq.u32 %p, %x, 0; @%p trap;";
+    after_a_relaxed_flag(&steps).breaks(&[Trap]);
+}
