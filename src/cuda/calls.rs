@@ -39,10 +39,16 @@ impl Context<'_> {
                 return Ok(self.process.call_back(second, [first, status, third])?);
             }
             _ if name.starts_with("cuda") || name.starts_with("__cuda") => {
-                let answer =
-                    flags::check(name, words).and_then(|()| self.runtime_call(name, words));
+                let flags = flags::check(name, words);
+                let has_bad_flags = matches!(flags, Err(Failure::Error(Code::InvalidValue)));
+                let answer = flags.and_then(|()| self.runtime_call(name, words));
                 if let Err(Failure::Error(code)) = answer {
                     let (error, meaning) = describe(code as u32);
+                    let meaning = if has_bad_flags {
+                        "it takes no such flags"
+                    } else {
+                        meaning
+                    };
                     self.warn(Diagnostic::new(format!(
                         "`{name}` fails with {error}: {meaning}"
                     )));

@@ -94,7 +94,7 @@ impl RunReport {
     pub fn stop_at(&mut self, number: usize) {
         self.was_stopped = true;
         let remark = format!(
-            "note: the program was stopped, since no schedule took launch {number} to its end"
+            "note: the program was stopped, since no schedule that was run took launch {number} to its end"
         );
         self.remarks.push(remark);
     }

@@ -78,7 +78,9 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
             .filter(move |it| it.1.finding.kind() == kind && !is_contested(it.1))
     };
     for (hang, waiters) in of_kind(Kind::Deadlock) {
-        for (race, _) in of_kind(Kind::Race).filter(|it| it.1.surrounds(waiters)) {
+        for (race, _) in of_kind(Kind::Race)
+            .filter(|it| it.1.surrounds(waiters) && it.1.races_with_waiter_of(waiters))
+        {
             families.join(hang, race);
         }
     }
@@ -117,6 +119,16 @@ impl Suspect<'_> {
         let sources = (self.finding.sites.iter()).filter_map(|it| it.place.source());
         let mut near = sources.filter(|it| it.file == middle.file);
         near.clone().any(|it| it.line < middle.line) && near.any(|it| it.line > middle.line)
+    }
+
+    fn races_with_waiter_of(&self, other: &Self) -> bool {
+        let (Violation::Race(race), Violation::Deadlock(deadlock)) =
+            (&self.fault.violation, &other.fault.violation)
+        else {
+            return false;
+        };
+        let waiters = &deadlock.waiters[0].threads;
+        waiters.contains(&race.earlier.0) || waiters.contains(&race.later.0)
     }
 
     /// The barriers in its history, but for that of `__syncthreads`, which most histories have.

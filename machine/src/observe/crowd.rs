@@ -91,6 +91,13 @@ impl Crowd {
         self.could_hold(other.first) && other.runs.iter().all(is_held)
     }
 
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let is_met = |it: &Range<u32>| {
+            (self.runs.iter()).any(|run| run.start < it.end && it.start < run.end)
+        };
+        self.could_hold(other.first) && other.runs.iter().any(is_met)
+    }
+
     /// Adds a crowd that it could hold.
     pub fn join(&mut self, other: &Self) {
         self.runs.extend(other.runs.iter().cloned());

@@ -6,52 +6,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
+use super::excerpt::{Entry, Excerpt, Quoted, condensed};
 use super::{Action, BarrierId, Fault, Log, Party, Step, Violation};
 use crate::ptx::ir::GroupKind;
-use crate::setup::{Point, Setup, owner};
+use crate::setup::{Line, Point, Setup, owner};
 use crate::{Agent, Kind};
-
-#[derive(Clone, Debug)]
-pub(crate) enum Entry {
-    Step(Box<Step>),
-    /// An earlier step, in which some party did its part in a fault.
-    Part(Box<Step>, Rc<Fault>),
-    /// What the party with this index does in a fault.
-    Fault(Rc<Fault>, usize),
-}
-
-/// Some of a log's steps.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Excerpt {
-    pub entries: Vec<Quoted>,
-    pub omitted_after: u64,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Quoted {
-    pub entry: Entry,
-    /// Whether it is in the trace too.
-    pub is_cause: bool,
-    /// The steps left out just before it.
-    pub omitted: u64,
-}
-
-impl Excerpt {
-    /// The start of a schedule.
-    pub fn head(log: &Log) -> Self {
-        let quote = |step: &Step| Quoted {
-            entry: Entry::Step(Box::new(step.clone())),
-            is_cause: false,
-            omitted: 0,
-        };
-        let entries = Vec::from_iter(log.steps.iter().take(Log::HEAD).map(quote));
-        let omitted_after = log.count - entries.len() as u64;
-        Self {
-            entries,
-            omitted_after,
-        }
-    }
-}
 
 pub(crate) struct History<'a> {
     setup: &'a Setup<'a>,
@@ -143,6 +102,30 @@ impl<'a> History<'a> {
                 self.asides.push(step.serial);
                 self.causes.insert(index);
             }
+        }
+        if !matches!(self.fault.violation, Deadlock(_)) {
+            let latest = self.on(self.barriers[0]).rfind(|it| it.1.changes_counts());
+            let latest = latest.map(|(index, step)| (step.crowd.first, step.line, index));
+            let own = (self.fault.parties[0].agent, told[0], self.log.steps.len());
+            for (agent, line, end) in [own].into_iter().chain(latest) {
+                self.tell_arrival_before(agent, line, end);
+            }
+        }
+    }
+
+    /// A thread that comes too soon may have arrived, on the line before, where it was meant to wait.
+    fn tell_arrival_before(&mut self, agent: Agent, line: Line, end: usize) {
+        let mut own = self
+            .steps()
+            .filter(|it| it.0 < end && it.1.crowd.holds(agent));
+        if let Some((index, step)) = own.rfind(|it| it.1.line != line && synchronizes(it.1))
+            && matches!(
+                step.action,
+                Action::Update { .. } | Action::Arrive { waits: false, .. }
+            )
+            && self.causes.insert(index)
+        {
+            self.asides.push(step.serial);
         }
     }
 
@@ -449,32 +432,10 @@ impl<'a> History<'a> {
         (parties.into_iter()).map(|party| Entry::Fault(self.fault.clone(), party))
     }
 
-    /// The causes alone. Those that are alike in one phase of a barrier are told once: passes at the
-    /// first, since what a thread does next must stay behind its pass, and the rest at the last.
+    /// The causes alone, with those that are alike told once.
     pub fn trace(&self) -> Vec<Entry> {
-        let mut trace = Vec::new();
-        for &index in &self.causes {
-            let mut entry = self.entry(index);
-            if let Entry::Step(step) = &mut entry
-                && step.barrier.is_some()
-            {
-                let is_like = |it: &mut Entry| matches!(it, Entry::Step(it) if it.is_like(self.setup, step) && !it.crowd.covers(&step.crowd));
-                if matches!(step.action, Action::Test { is_over: true, .. })
-                    && let Some(at) = trace.iter_mut().position(is_like)
-                    && let Entry::Step(first) = &mut trace[at]
-                {
-                    first.absorb(step);
-                    continue;
-                }
-                let earlier = trace.extract_if(.., is_like).last();
-                if let Some(Entry::Step(mut earlier)) = earlier {
-                    earlier.absorb(step);
-                    earlier.barrier = step.barrier;
-                    *step = earlier;
-                }
-            }
-            trace.push(entry);
-        }
+        let causes = self.causes.iter().map(|&it| self.entry(it));
+        let mut trace = condensed(self.setup, causes);
         // Other blocks that wait at the same instruction have the same history.
         let (parties, is_deadlock) = (
             &self.fault.parties,

@@ -4,6 +4,7 @@
 mod census;
 mod crowd;
 mod event;
+mod excerpt;
 mod fault;
 mod fields;
 mod findings;
@@ -19,13 +20,14 @@ mod visits;
 pub(crate) use census::{Census, Clue, Init, Says};
 pub(crate) use crowd::Crowd;
 pub(crate) use event::{Action, BarrierCounts, BarrierId, Event, Pending, Stale, Update};
+pub(crate) use excerpt::{Entry, Excerpt};
 pub(crate) use fault::{
     BadOperands, Cause, Deadlock, Fault, FaultKey, Halt, Obstacle, Outcome, Party, Race, Sink,
     Violation, Waiters,
 };
 pub(crate) use fields::{Field, Fields};
 pub(crate) use findings::Findings;
-pub(crate) use history::{Entry, Excerpt, History};
+pub(crate) use history::History;
 pub(crate) use log::{Focus, Log};
 pub(crate) use recorder::{Recorder, Roles, Story};
 pub(crate) use skip::{Omission, Skip};

@@ -12,8 +12,16 @@ use crate::setup::{Line, Point, Setup};
 pub(crate) struct Visits {
     /// One instruction of each line that waits, and who has been there.
     waits: FxHashMap<Line, (Point, FxHashSet<Agent>)>,
+    latest_waits: FxHashMap<Agent, Line>,
     /// The lines of the races that are to be explained.
-    accesses: FxHashMap<Line, FxHashSet<Agent>>,
+    accesses: FxHashMap<Line, Accessors>,
+}
+
+#[derive(Default)]
+struct Accessors {
+    agents: FxHashSet<Agent>,
+    /// The waits from which some of them have come.
+    waits: FxHashSet<Line>,
 }
 
 impl Visits {
@@ -36,13 +44,15 @@ impl Visits {
             let (_, agents) =
                 (self.waits.entry(step.line)).or_insert_with(|| (step.point, Default::default()));
             agents.insert(step.crowd.first);
-        } else if let Some(agents) = self.accesses.get_mut(&step.line) {
+            self.latest_waits.insert(step.crowd.first, step.line);
+        } else if let Some(Accessors { agents, waits }) = self.accesses.get_mut(&step.line) {
             agents.insert(step.crowd.first);
+            waits.extend(self.latest_waits.get(&step.crowd.first));
         }
     }
 
     /// The wait just above an access of a race, if the racing thread never takes it, and another
-    /// thread that makes the access does.
+    /// thread goes from it to the access.
     pub fn skip(&self, setup: &Setup, fault: &Fault) -> Option<Skip> {
         let Violation::Race(race) = &fault.violation else {
             return None;
@@ -66,15 +76,15 @@ impl Visits {
         let accessors = &self
             .accesses
             .get(&access.line(setup.module))
-            .filter(|it| it.contains(&agent))?;
+            .filter(|it| it.agents.contains(&agent))?;
         let mut is_taken_by_others = false;
-        for (point, agents) in self.waits.values() {
+        for (line, (point, agents)) in &self.waits {
             let place = place(*point);
             let is_there = place.source() == Some(&source);
             if (is_there || place.rivals.contains(&source)) && agents.contains(&agent) {
                 return None;
             }
-            is_taken_by_others |= is_there && !agents.is_disjoint(accessors);
+            is_taken_by_others |= is_there && accessors.waits.contains(line);
         }
         is_taken_by_others.then_some(Skip {
             agent,

@@ -62,6 +62,10 @@ fn initial_value(variable: &Variable, addresses: &[u64]) -> Vec<u8> {
 
 /// A variable's own name, without the path to it.
 pub(crate) fn quoted(symbol: &str) -> String {
+    // rustc gives a literal whose address is taken a symbol of this form.
+    if symbol.starts_with("anon_$_") {
+        return "a constant".to_owned();
+    }
     let name = demangle(symbol);
     ["`", name.rsplit(':').next().unwrap_or(&name), "`"].concat()
 }

@@ -132,6 +132,14 @@ fn field_names(setup: &Setup, fields: &BTreeMap<u64, &Field>) -> BTreeMap<u64, S
                         .map(|(index, at)| (at, format!("`{path}[{index}]`"))),
                 );
             }
+            [first, ..] if addresses.windows(2).all(|it| it[1] - it[0] <= 8) => {
+                names.insert(first, format!("`{path}`"));
+                names.extend(
+                    addresses[1..]
+                        .iter()
+                        .map(|&at| (at, format!("`{path}`+{}", at - first))),
+                );
+            }
             // An offset tells these apart, and the name would not.
             _ => {}
         }

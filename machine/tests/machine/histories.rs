@@ -397,3 +397,50 @@ fn calls_that_the_ptx_does_not_tell_apart_are_all_named() {
         [20, 10]
     );
 }
+
+#[test]
+fn a_history_keeps_each_threads_own_order() {
+    let (release, refill) = (arrive("b"), write("s", 1));
+    let late = until("ld.relaxed.cta.global.u32 %v, [flag]; setp.ne.u32 %p, %v, 0;");
+    let program = Program::new(96)
+        .zeroed()
+        .with_barrier(33)
+        .threads(32..33, &[&late])
+        .threads(0..33, &[".loc 1 7 1", &release, ".loc 1 8 1"])
+        .threads(
+            0..32,
+            &[
+                &read("s"),
+                ".loc 1 9 1",
+                "st.relaxed.cta.global.u32 [flag], 1;",
+            ],
+        )
+        .thread(64, &[&wait("b", 0), &refill]);
+    let told = trace(&program.breaks(&[Unordered]).findings[0]);
+    let position = |words| told.iter().position(|it| it.contains(words)).unwrap();
+    assert!(position("each arrive") < position("read"), "{told:#?}");
+}
+
+#[test]
+fn a_wait_that_others_take_only_after_the_access_is_no_clue() {
+    let waiting_in = |lap| {
+        let guarded = format!(
+            "{{ setp.ge.u32 %q, %t, 2; setp.ne.or.u32 %q, %i, {lap}, %q; @%q bra ON; {} ON: }}",
+            wait("b", 0)
+        );
+        let first = "setp.eq.u32 %q, %i, 0; @%q ld.shared.u32 %v, [s];";
+        let laps = repeat(2, &[".loc 1 7 1", &guarded, ".loc 1 8 1", first]);
+        let program = Program::new(4)
+            .zeroed()
+            .with_barrier(1)
+            .threads(0..3, &[&laps]);
+        program
+            .thread(3, &[".loc 1 2 1", &write("s", 1), &arrive("b")])
+            .check()
+    };
+    assert_eq!(
+        clues(&waiting_in(0)),
+        ["thread 2 of block 0 never takes this wait, which others take before the same access"]
+    );
+    assert_eq!(clues(&waiting_in(1)), [""; 0]);
+}

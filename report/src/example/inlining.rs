@@ -1,6 +1,9 @@
 //! The comments with which an example's PTX keeps the lines that were inlined at each `.loc`.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::diagnostic::Location;
 
@@ -28,14 +31,38 @@ pub fn inlined_at(ptx: &str, ptx_line: u32) -> impl Iterator<Item = Location> {
 /// What comes before the field that ends such a comment.
 pub const FIELD_MARK: &str = " on .";
 
-/// For `Options::field_names`.
+/// For `Options::field_names`. An access that the compiler has moved has no `.loc` of its own. So a
+/// field goes to one access at most, and to a plain one only if an engine's own line makes it.
 pub fn field_names(ptx: &str) -> BTreeMap<u32, String> {
-    let mut field = None;
-    let fields = (1..).zip(ptx.lines()).filter_map(|(number, line)| {
-        if line.starts_with("\t.loc ") {
-            field = line.split_once(FIELD_MARK).map(|it| it.1);
-        }
-        Some((number, field?.to_owned()))
+    static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\s*(ld|st)(\.shared|\.global)?(\.v\d)?\.[bus]\d").expect("it is valid")
     });
-    fields.collect()
+    static ACCESS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b(ld|st|atom|red|mbarrier)\.").expect("it is valid"));
+    let (mut names, mut marked) = (BTreeMap::new(), None);
+    for (number, line) in (1..).zip(ptx.lines()) {
+        if line.starts_with("\t.loc ") {
+            marked = line.split_once(FIELD_MARK);
+        } else if let Some((loc, field)) = marked.take_if(|_| ACCESS.is_match(line))
+            && (loc.contains("// kernels/src/engine/") || !PLAIN.is_match(line))
+        {
+            names.insert(number, field.to_owned());
+        }
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_access_that_was_moved_gets_no_field() {
+        let loc =
+            "\t.loc 1 9 0 // kernels/src/ptx/atomic.rs:5 kernels/src/engine/software.rs:9 on .word";
+        let (own, moved) = (
+            "\tld.acquire.gpu.b64 %rd1, [%rd2];",
+            "\tld.global.b32 %r1, [VALUE];",
+        );
+        let names = super::field_names(&[loc, own, own, loc, moved].join("\n"));
+        assert_eq!(Vec::from_iter(names), [(2, "word".to_owned())]);
+    }
 }

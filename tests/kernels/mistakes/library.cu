@@ -30,7 +30,7 @@ __global__ void double_buffer(int* data, int mistake) {
   } else {
     (void)ready[0].arrive(), (void)ready[1].arrive();
     for (int tile = 0; tile < tiles; ++tile) {
-      filled[tile % 2].arrive_and_wait();
+      MISTAKE(15, (void)filled[tile % 2].arrive(), filled[tile % 2].arrive_and_wait());  // mistake 15:
       data[tile * width + lane] = buffer[tile % 2][width - 1 - lane];
       if (tile + 2 < tiles) (void)ready[MISTAKE(4, 0, tile % 2)].arrive();  // mistake 4:
     }
