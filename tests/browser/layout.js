@@ -36,6 +36,13 @@ test("a table says when it scrolls, and only then", async (t) => {
   await signIs(false);
 });
 
+test("so do the outcomes of a litmus test", async (t) => {
+  const page = await open(t, `${site}/litmus.html`, PHONE);
+  await page.waitForFunction(() =>
+    getComputedStyle(document.querySelector(".counts"), "::before").content.includes("Scroll sideways"),
+  );
+});
+
 /** The start of each table that is wider than its box, and of each cell that is narrower than its contents. */
 const overflowing = (page) =>
   page.$$eval("main :is(.table-wrapper, .table-wrapper td, .table-wrapper th)", (all) =>

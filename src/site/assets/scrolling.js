@@ -23,7 +23,7 @@
 
   document.addEventListener("DOMContentLoaded", () => {
     document.querySelector("main")?.addEventListener("keydown", keepArrowKeys);
-    for (const box of document.querySelectorAll(".table-wrapper")) {
+    for (const box of document.querySelectorAll(".table-wrapper, .counts")) {
       if (box instanceof HTMLElement) signScrolling(box);
     }
     // A click gives a box the focus only if it has an index.
