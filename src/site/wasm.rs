@@ -96,7 +96,7 @@ fn build(book: &Book, folder: &Path) -> Result<Vec<u8>> {
         true => progress::status("Updating", "the machine for the browser"),
         false => progress::status(
             "Building",
-            "the machine for the browser; this takes up to two minutes",
+            "the machine for the browser; this takes a minute or two",
         ),
     }
     toolchain::run(&mut cargo).context("cannot build the machine as WebAssembly")?;
