@@ -334,7 +334,7 @@ impl<'a> Rehearsal<'a> {
             [Touch::Mbarrier(address, BarrierOperation::Test(awaited))] => Some((address, awaited)),
             _ => None,
         };
-        // The states in which the thread makes its first tries, and its last.
+        // The states in which the thread makes its tries.
         let mut tries: SmallVec<[Context; 4]> = SmallVec::new();
         let semantics = |it: &Context| match setup.op(it.point.pc) {
             Op::Mbarrier(test) => Some(test.semantics),
@@ -347,14 +347,15 @@ impl<'a> Rehearsal<'a> {
             if (test(next), semantics(&this.context)) != first {
                 return None;
             }
-            match tries.get_mut(3) {
-                Some(last) => last.clone_from(&this.context),
-                None => tries.push(this.context.clone()),
-            }
+            tries.push(this.context.clone());
             let dst = setup.effects(this.context.point.pc).writes[0];
             this.context.set(dst, Value::ZERO);
             Some(true)
         });
+        // A count with no end is named among the assumptions, so its first tries and its last will do.
+        if termination == Termination::Outlasts && tries.len() > 4 {
+            tries.drain(3..tries.len() - 1);
+        }
         let waits =
             matches!(termination, Termination::Repeats | Termination::Outlasts) && !self.has_faults;
         let succeed = |this: &mut Self| {

@@ -120,3 +120,18 @@ fn a_second_read_can_be_stale_though_a_wait_follows() {
     let steps = twice + &until(LOOK) + "setp.eq.u32 %p, %x, 0; @%p trap;";
     after_a_relaxed_flag(&steps).breaks(&[Trap]);
 }
+
+#[test]
+fn a_wait_for_a_phase_can_end_on_any_count_that_saturates_or_wraps() {
+    for bound in ["min.u32 %i, %i, 6;", "and.b32 %i, %i, 7;"] {
+        let test = "mbarrier.test_wait.parity.shared.b64 %p, [b], 0;";
+        let wait = format!(
+            "{{ mov.u32 %i, 0; AGAIN: {test} @%p bra OUT; add.u32 %i, %i, 1; {bound} bra AGAIN; OUT: }}"
+        );
+        for count in 1..=6 {
+            let then = format!("setp.eq.u32 %p, %i, {count}; @%p trap;");
+            let program = Program::new(2).with_barrier(1).thread(0, &[&arrive("b")]);
+            program.thread(1, &[&wait, &then]).breaks(&[Trap]);
+        }
+    }
+}
