@@ -47,8 +47,8 @@ impl Excerpt {
     }
 }
 
-/// Tells the steps that are alike in one phase of a barrier once: passes at the first, and the rest
-/// at the last. No step moves past another of its own threads.
+/// Tells the steps that are alike in one phase of a barrier once: passes at the first if they can be,
+/// and the rest at the last. No step moves past another of its own threads.
 pub(super) fn condensed(setup: &Setup, entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
     let is_pass = |step: &Step| matches!(step.action, Action::Test { is_over: true, .. });
     let forwards = merged(setup, entries, is_pass, Step::absorb);
@@ -58,12 +58,7 @@ pub(super) fn condensed(setup: &Setup, entries: impl Iterator<Item = Entry>) -> 
         both.barrier = later.barrier;
         *later = both;
     };
-    let mut backwards = merged(
-        setup,
-        forwards.into_iter().rev(),
-        |it| !is_pass(it),
-        into_later,
-    );
+    let mut backwards = merged(setup, forwards.into_iter().rev(), |_| true, into_later);
     backwards.reverse();
     backwards
 }

@@ -20,7 +20,7 @@ mod visits;
 pub(crate) use census::{Census, Clue, Init, Says};
 pub(crate) use crowd::Crowd;
 pub(crate) use event::{Action, BarrierCounts, BarrierId, Event, Pending, Stale, Update};
-pub(crate) use excerpt::{Entry, Excerpt};
+pub(crate) use excerpt::{Entry, Excerpt, Quoted};
 pub(crate) use fault::{
     BadOperands, Cause, Deadlock, Fault, FaultKey, Halt, Obstacle, Outcome, Party, Race, Sink,
     Violation, Waiters,

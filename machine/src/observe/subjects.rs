@@ -74,6 +74,15 @@ impl Fault {
         Vec::from_iter(id)
     }
 
+    /// Whether a party has done its part before the fault comes to light. Mostly the first has not.
+    pub fn is_past(&self, party: usize) -> bool {
+        match self.violation {
+            Violation::CanBeLapped { .. } => party == 0,
+            Violation::ExitedBlock { by_operation, .. } => party > 0 || !by_operation,
+            _ => party > 0,
+        }
+    }
+
     /// The memory that is raced for, or polled.
     pub fn address(&self) -> Option<u64> {
         match &self.violation {

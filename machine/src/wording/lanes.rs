@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::{Words, ranges};
-use crate::observe::{Crowd, Entry, Excerpt, Log, Roles, Violation};
+use crate::observe::{Crowd, Entry, Excerpt, Log, Quoted, Roles, Violation};
 use crate::setup::WARP;
 use crate::{Agent, Timeline, TimelineStep};
 
@@ -61,11 +61,10 @@ impl Words<'_> {
                 is_missed: missed.contains(&index),
                 omitted_before: quoted.omitted,
             });
-        let mut entries = excerpt.entries.iter();
         Timeline {
             lanes: lanes.iter().map(|lane| self.lane(lane)).collect(),
             steps: steps.collect(),
-            opening: (entries.position(|it| matches!(it.entry, Entry::Fault(_, 0)))).unwrap_or(0),
+            opening: opening(&excerpt.entries),
             omitted_after: excerpt.omitted_after,
         }
     }
@@ -111,4 +110,13 @@ impl Words<'_> {
             }
         }
     }
+}
+
+/// The step of the first party, or else the last of any.
+fn opening(entries: &[Quoted]) -> usize {
+    let first = entries
+        .iter()
+        .position(|it| matches!(it.entry, Entry::Fault(_, 0)));
+    let any = || (entries.iter()).rposition(|it| !matches!(it.entry, Entry::Step(_)));
+    first.or_else(any).unwrap_or(0)
 }

@@ -418,7 +418,7 @@ fn a_history_keeps_each_threads_own_order() {
         .thread(64, &[&wait("b", 0), &refill]);
     let told = trace(&program.breaks(&[Unordered]).findings[0]);
     let position = |words| told.iter().position(|it| it.contains(words)).unwrap();
-    assert!(position("each arrive") < position("read"), "{told:#?}");
+    assert!(position("each arrive") < position(" read "), "{told:#?}");
 }
 
 #[test]
@@ -443,4 +443,39 @@ fn a_wait_that_others_take_only_after_the_access_is_no_clue() {
         ["thread 2 of block 0 never takes this wait, which others take before the same access"]
     );
     assert_eq!(clues(&waiting_in(1)), [""; 0]);
+}
+
+#[test]
+fn a_history_has_every_arrival_of_its_phase_however_many_steps_they_take() {
+    // Each waits for its turn, so the arrivals are far apart in the log.
+    let turn = until("ld.acquire.cta.global.u32 %v, [flag]; setp.eq.u32 %p, %v, %t;");
+    let pass_on = "red.release.cta.global.add.u32 [flag], 1;";
+    let program = Program::new(64).with_barrier(65);
+    let report = program
+        .all(&[&turn, &arrive("b"), pass_on, &wait("b", 0)])
+        .check();
+    let told = trace(&report.findings[0]);
+    assert!(
+        told.contains(&"threads 0-63 each arrive".to_owned()),
+        "{told:#?}"
+    );
+}
+
+#[test]
+fn a_wait_that_can_be_lapped_is_told_in_its_place() {
+    let lap = arrive("b") + &wait_token("b");
+    let program = Program::new(2).with_barrier(2).thread(1, &[&lap]);
+    let report = program
+        .thread(0, &[&lap, &arrive("b"), &arrive("b")])
+        .check();
+    let lapped = report
+        .findings
+        .iter()
+        .find(|it| it.message.contains("before it looks"));
+    let told = trace(lapped.unwrap());
+    assert_eq!(
+        told.last().unwrap(),
+        "thread 0 ends phase 1 without it",
+        "{told:#?}"
+    );
 }
