@@ -479,3 +479,17 @@ fn a_wait_that_can_be_lapped_is_told_in_its_place() {
         "{told:#?}"
     );
 }
+
+#[test]
+fn a_hang_tells_of_the_arrival_that_went_to_another_barrier() {
+    let program = Program::new(2)
+        .thread(0, &[".loc 1 2 1", &init("c", 1), ".loc 1 3 1"])
+        .with_barrier(1);
+    let program = program.thread(0, &[".loc 1 7 1", &arrive("c")]);
+    let report = program.thread(1, &[".loc 1 8 1", &wait("b", 0)]).check();
+    let told = trace(&report.findings[0]);
+    assert!(
+        told.contains(&"thread 0 arrives, which ends phase 0".to_owned()),
+        "{told:#?}"
+    );
+}

@@ -8,8 +8,8 @@ use crate::observe::{Action, BarrierId, Violation};
 use crate::setup::{Line, Point};
 
 impl History<'_> {
-    /// The most waits that it tells beside those of its barriers.
-    const WAITS: usize = 3;
+    /// The most lines of waits, and of arrivals, that it tells beside those of its barriers.
+    const LINES: usize = 3;
 
     /// Where the sides of a barrier are out of step, one of them may have waited for the wrong thing.
     /// So the latest wait on each other line is told too, in the blocks at fault.
@@ -41,19 +41,42 @@ impl History<'_> {
         });
         // A test that has passed says more than a wait that has begun since.
         let (vain, passed): (Vec<_>, Vec<_>) = waits.partition(|it| it.1.is_vain());
-        let most = told.len() + Self::WAITS;
+        let most = told.len() + Self::LINES;
         for (index, step) in passed.into_iter().chain(vain) {
             if told.len() < most && !told.contains(&step.line) {
                 told.push(step.line);
                 self.tell_aside(index);
             }
         }
-        if !matches!(self.fault.violation, Deadlock(_)) {
+        if matches!(self.fault.violation, Deadlock(_)) {
+            self.tell_stray_arrivals(told);
+        } else {
             let latest = self.on(self.barriers[0]).rfind(|it| it.1.changes_counts());
             let latest = latest.map(|(index, step)| (step.crowd.first, step.line, index));
             let own = (self.fault.parties[0].agent, told[0], self.log.steps.len());
             for (agent, line, end) in [own].into_iter().chain(latest) {
                 self.tell_arrival_before(agent, line, end);
+            }
+        }
+    }
+
+    /// What a hang lacks may have gone to any other barrier of its cluster. So the latest arrival on
+    /// each line that is not `told` yet is told too.
+    fn tell_stray_arrivals(&mut self, mut told: Vec<Line>) {
+        let shape = &self.setup.shape;
+        let cluster_of = |agent| Some(shape.cluster_of(shape.block_of_agent(agent)?));
+        let (home, most) = (
+            cluster_of(self.fault.parties[0].agent),
+            told.len() + Self::LINES,
+        );
+        for (index, step) in self.steps().rev() {
+            if matches!(step.action, Action::Update { update, .. } if update.arrives())
+                && cluster_of(step.crowd.first) == home
+                && told.len() < most
+                && !told.contains(&step.line)
+            {
+                told.push(step.line);
+                self.tell_aside(index);
             }
         }
     }
