@@ -217,3 +217,30 @@ fn a_block_comment_begins_no_function_and_repeats_no_line() {
     scratch.write("k.cu", source.join("\n").replace("foo(bar)", source[4]));
     check(&scratch, "--baseline known.json").exits(0);
 }
+
+/// Two laps of two calls of a helper, as nvcc unrolls them. The grid picks a store that races.
+#[test]
+fn calls_in_a_later_lap_are_told_apart() {
+    let scratch = Scratch::new();
+    let store = |index: u32| {
+        format!(
+            ".loc 1 1 1, function_name f, inlined_at 1 2 1\nsetp.eq.u32 %p, %r2, {index};\n@%p st.relaxed.cta.global.u32 [%rd1], %r1;\n"
+        )
+    };
+    let call = |line: u32| {
+        format!(".loc 1 {line} 1\n.loc 1 2 1, function_name g, inlined_at 1 {line} 1\n")
+    };
+    let source = [
+        "void f() { *p = me; }",
+        "void g() { f(); }",
+        "g(a);",
+        "g(b);",
+    ];
+    scratch.write("k.cu", source.join("\n"));
+    let laps = [call(3), store(0), call(4), store(1), store(2), store(3)].concat();
+    let body = format!(".reg .pred %p; mov.u32 %r2, %nctaid.y;\n{laps}");
+    scratch.write("k.ptx", module(&body) + ".file 1 \"k.cu\"\n");
+    check(&scratch, "--grid 1,2 --write-baseline known.json").exits(0);
+    check(&scratch, "--grid 1,2 --baseline known.json").exits(0);
+    check(&scratch, "--grid 1,3 --baseline known.json").exits(1);
+}

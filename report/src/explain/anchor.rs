@@ -25,7 +25,7 @@ pub enum Anchor {
     },
     /// The source cannot be read.
     Line { file: String, line: u32 },
-    /// The PTX has no line information.
+    /// The PTX has no line information, or leaves the line in doubt.
     Instruction {
         function: String,
         text: String,
@@ -38,13 +38,7 @@ impl Subject<'_> {
     pub fn anchors(&self, place: &Place) -> Vec<Anchor> {
         let frames = match self {
             Self::Ptx { text, .. } if place.sources.is_empty() => {
-                let found = find(text, place.ptx_line, instruction, ptx_function);
-                let (_, text, occurrence) = found.unwrap_or_default();
-                return vec![Anchor::Instruction {
-                    function: place.function.clone(),
-                    text,
-                    occurrence,
-                }];
+                return vec![instruction_anchor(text, place, &place.function)];
             }
             Self::Ptx { .. } => Vec::from_iter(&place.sources[place.frame..]),
             Self::Example { .. } => {
@@ -55,7 +49,14 @@ impl Subject<'_> {
             return vec![self.anchor(&self.label(place).location)];
         }
         let anchor = |frame| self.anchor(&self.source_label(frame).location);
-        frames.into_iter().map(anchor).collect()
+        // A line that is only the likeliest must not stand for its rivals.
+        let instruction = match self {
+            Self::Ptx { text, .. } if !place.rivals.is_empty() => {
+                Some(instruction_anchor(text, place, ""))
+            }
+            _ => None,
+        };
+        frames.into_iter().map(anchor).chain(instruction).collect()
     }
 
     fn anchor(&self, location: &Location) -> Anchor {
@@ -75,6 +76,16 @@ impl Subject<'_> {
             },
             None => Anchor::Line { file, line },
         }
+    }
+}
+
+fn instruction_anchor(ptx: &str, place: &Place, function: &str) -> Anchor {
+    let found = find(ptx, place.ptx_line, instruction, ptx_function);
+    let (_, text, occurrence) = found.unwrap_or_default();
+    Anchor::Instruction {
+        function: function.to_owned(),
+        text,
+        occurrence,
     }
 }
 

@@ -52,7 +52,7 @@ impl Subject<'_> {
     }
 
     /// The lines of a finding that are only the likeliest of several.
-    pub(super) fn doubts(&self, finding: &Finding) -> Option<String> {
+    pub(crate) fn doubts(&self, finding: &Finding) -> Option<String> {
         let sites = finding.sites.iter().chain(&finding.clues);
         let places = (sites.map(|it| &it.place)).chain(finding.trace.iter().map(|it| &it.place));
         let name = |it: &SourceLine| short(&self.source_label(it).location).to_string();

@@ -206,7 +206,9 @@ impl Fault {
         Self {
             rule: finding.rule.id().to_owned(),
             message: assertion.map_or(&finding.message, |a| &a.message).clone(),
-            notes: (values.into_iter().chain(clues).chain(finding.notes.clone())).collect(),
+            notes: (values.into_iter().chain(clues).chain(finding.notes.clone()))
+                .chain(subject.doubts(finding))
+                .collect(),
         }
     }
 }

@@ -60,7 +60,8 @@ pub(super) fn attribute<'a>(
                     } else {
                         let later = &locs[index..];
                         let rest = &later[..later.partition_point(|it| it.0 < own.end)];
-                        choose(all, point, pc, rest, stretches)
+                        let follows = |it: &Meaning| sources.way_from(previous, it.source);
+                        choose(all, point, pc, rest, stretches, follows)
                     }
                 }
             },
@@ -93,13 +94,15 @@ pub(super) fn attribute<'a>(
 }
 
 /// The likeliest of a point's meanings at an instruction, and the others that are possible. `rest`
-/// is the `.loc`s from there to the next branch.
+/// is the `.loc`s from there to the next branch, and `way` says how far the source has to go on from
+/// the last `.loc` to a meaning.
 fn choose(
     all: &[Meaning],
     point: Point,
     pc: Pc,
     rest: &[(Pc, &Loc)],
     stretches: &mut Stretches,
+    way: impl Fn(&Meaning) -> Option<Vec<u32>>,
 ) -> (Option<SourceId>, Option<Arc<[SourceId]>>) {
     let mut possible = Vec::from_iter(all);
     // The branch of a helper's loop names that helper's caller.
@@ -108,7 +111,11 @@ fn choose(
     }
     // The laps of a loop lie on one path, and the calls of another role do not.
     narrow(&mut possible, |it| stretches.are_on_one_path(pc, it.pc));
-    let chosen = possible.pop().expect("narrowing leaves one");
+    // A lap makes its calls in the order of the source.
+    let ways =
+        (possible.iter().enumerate().rev()).filter_map(|(index, it)| Some((way(it)?, index)));
+    let next = ways.min_by(|a, b| a.0.cmp(&b.0)).map(|it| it.1);
+    let chosen = possible.remove(next.unwrap_or(possible.len() - 1));
     let others = possible.iter().filter_map(|it| it.source);
     let inherited = chosen.rivals.iter().flat_map(|it| it.iter().copied());
     let rivals = Vec::from_iter(others.chain(inherited).take(CALLS));

@@ -71,6 +71,22 @@ impl<'a> Sources<'a> {
             .any(|it| Some(it) == outer)
     }
 
+    /// The lines of a call, outermost first, if it comes after a source. None of them if it holds
+    /// that source. So the least is the call that comes next.
+    pub fn way_from(&self, from: Option<SourceId>, call: Option<SourceId>) -> Option<Vec<u32>> {
+        let lines = |innermost: Option<SourceId>| {
+            let frames =
+                std::iter::successors(innermost, |it| self.sources[it.0 as usize].inlined_at);
+            let mut lines = Vec::from_iter(frames.map(|it| self.sources[it.0 as usize].line));
+            lines.reverse();
+            lines
+        };
+        match self.lies_in(from, call) {
+            true => Some(Vec::new()),
+            false => Some(lines(call)).filter(|it| *it >= lines(from)),
+        }
+    }
+
     fn intern(&mut self, file: u32, line: u32, inlined_at: Option<SourceId>) -> Option<SourceId> {
         // Line 0 marks code that belongs to no one line.
         if line == 0 {
