@@ -493,3 +493,29 @@ fn a_hang_tells_of_the_arrival_that_went_to_another_barrier() {
         "{told:#?}"
     );
 }
+
+#[test]
+fn a_race_of_two_copies_tells_of_the_wait_that_was_to_part_them() {
+    let load = bulk_load("s", "g", 16, "b");
+    let refill: [&str; 6] = [
+        &arrive_expecting("b", 32),
+        &load,
+        ".loc 1 5 1",
+        &wait("t", 0),
+        ".loc 1 6 1",
+        &load,
+    ];
+    let program = Program::new(2)
+        .thread(0, &[&init("c", 1), &init("t", 1)])
+        .with_barrier(1);
+    let program = program.thread(
+        1,
+        &[".loc 1 8 1", &wait("c", 1), ".loc 1 9 1", &arrive("t")],
+    );
+    let report = program.thread(0, &refill).breaks(&[CopyInFlight]);
+    let told = trace(&report.findings[0]);
+    assert!(
+        told.iter().any(|it| it.starts_with("thread 1 passes")),
+        "{told:#?}"
+    );
+}

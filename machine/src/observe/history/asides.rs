@@ -24,7 +24,9 @@ impl History<'_> {
                 | Rearrival { .. }
                 | CanRearrive { .. }
         );
-        if !is_out_of_step || self.barriers.is_empty() {
+        // Where one copy overruns another, the wait for the first is some other thread's.
+        let is_overrun = matches!(&self.fault.violation, Race(it) if it.earlier.1.is_asynchronous() && it.later.1.is_asynchronous());
+        if !(is_out_of_step || is_overrun) || self.barriers.is_empty() {
             return;
         }
         let (shape, module) = (&self.setup.shape, self.setup.module);
@@ -50,7 +52,7 @@ impl History<'_> {
         }
         if matches!(self.fault.violation, Deadlock(_)) {
             self.tell_stray_arrivals(told);
-        } else {
+        } else if is_out_of_step {
             let latest = self.on(self.barriers[0]).rfind(|it| it.1.changes_counts());
             let latest = latest.map(|(index, step)| (step.crowd.first, step.line, index));
             let own = (self.fault.parties[0].agent, told[0], self.log.steps.len());
