@@ -95,12 +95,11 @@ impl Polls {
                 is_patient: _,
             } = poller.as_deref().unwrap_or(&idle);
             into.put((id, tries_left, rounds));
-            into.set(polls, |into, poll| {
-                into.put((poll.point, poll.polled, poll.begins_repeat));
-                if poll.is_current(setup, world) {
-                    into.matters();
-                }
-            });
+            // Their order decides what counts as a round.
+            for poll in polls.iter().filter(|it| it.is_current(setup, world)) {
+                into.put((true, poll.point, poll.polled, poll.begins_repeat));
+            }
+            into.put(false);
         }
     }
 }
