@@ -29,10 +29,8 @@ pub fn instructions(ptx: &str) -> Vec<Instruction<'_>> {
     let (mut instructions, mut frames) = (Vec::new(), Vec::new());
     for (line, text) in (1..).zip(ptx.lines()) {
         if text.starts_with("\t.loc ") {
-            let places = text
-                .split(" kernels/src/")
-                .filter_map(|frame| frame.split_once(':'));
-            frames = places
+            frames = (text.split_whitespace())
+                .filter_map(|word| word.strip_prefix("kernels/src/")?.split_once(':'))
                 .filter_map(|(file, line)| Some((Path::new(file), line.parse().ok()?)))
                 .collect();
         } else if !frames.is_empty() {
