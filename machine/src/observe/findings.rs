@@ -19,6 +19,8 @@ pub(crate) struct Findings {
     pub obstacle: Option<(Obstacle, Option<Point>)>,
     /// Whether some judgement has depended on who has read a strong write.
     pub heeds_observers: bool,
+    /// Whether lanes have met without some that had to exit first. No clock holds that order.
+    pub has_awaited_exit: bool,
     /// The faults of `ub.unwritten` whose bytes no access had touched but to read them.
     pub never_written: FxHashSet<FaultKey>,
     /// Whether some thread has called `malloc`.

@@ -54,6 +54,11 @@ fn meet(rules: &mut Rules, id: ThreadId) -> Outcome<Option<Lanes>> {
     {
         let mut lanes = Lanes::with_capacity(WARP as usize);
         lanes.extend(expected);
+        let awaited = match meeting {
+            Meeting::Mask(..) => invited(rules, id, meeting).count(),
+            _ => setup.shape.group_of(id, WARP).len(),
+        };
+        rules.findings.has_awaited_exit |= lanes.len() < awaited;
         return Ok(Some(lanes));
     }
     rules.world.thread_mut(id).status = Status::Gathering(meeting);

@@ -75,20 +75,23 @@ impl Contention {
         }
     }
 
-    /// Whether something may keep an access from coming first: another object, or a wait for room.
-    pub(super) fn can_keep_back(&self, setup: &Setup) -> bool {
-        self.objects.len() > 1 || setup.shape.clusters() > setup.occupancy.clusters
+    /// Whether something may keep an access from coming first: another object, or a wait for room
+    /// or for an exit.
+    pub(super) fn can_keep_back(&self, search: &Search) -> bool {
+        self.objects.len() > 1
+            || search.setup.shape.clusters() > search.setup.occupancy.clusters
+            || search.findings.has_awaited_exit
     }
 
     /// Takes in the words on which a whole pass has shown that stale values can matter. Says
     /// whether there are any.
-    pub(super) fn recall_more(&mut self, setup: &Setup, misses: Misses) -> bool {
+    pub(super) fn recall_more(&mut self, search: &Search, misses: Misses) -> bool {
         let Misses {
             mut concurrent,
             overtaken: mut words,
             mbarriers,
         } = misses;
-        if self.can_keep_back(setup) {
+        if self.can_keep_back(search) {
             words.append(&mut concurrent);
         }
         let known = self.recalled.len();

@@ -61,7 +61,7 @@ pub(super) fn explore(search: &mut Search, budget: Budget) -> bool {
         let misses = std::mem::take(&mut search.learnt.misses);
         let must_restart = search.learnt.must_restart()
             || merged_wrongly
-            || is_complete && contention.recall_more(search.setup, misses);
+            || is_complete && contention.recall_more(search, misses);
         search.learnt.hand_over(&mut contention);
         search.learnt.is_checking = false;
         if !must_restart || search.is_exhausted || search.observers.work > budget.work {

@@ -81,7 +81,7 @@ fn is_left_to_states(search: &Search, world: &World, access: &Access) -> bool {
         return false;
     };
     let is_whole = |it: Accesses| it.class.strong.is_none_or(|it| it.scalar_bytes >= 4);
-    !contention.can_keep_back(search.setup)
+    !contention.can_keep_back(search)
         && contention.only_word().is_some_and(|word| {
             access.ranges[0] == (word..word + 4) && world.memory.writes_to(word).all(is_whole)
         })

@@ -422,3 +422,14 @@ fn a_proof_says_if_it_rests_on_the_order_in_which_fences_ran() {
     };
     assert!(assumes_it(1) && !assumes_it(0));
 }
+
+#[test]
+fn a_read_can_miss_the_write_of_a_lane_whose_exit_it_has_waited_for() {
+    let look = "ld.relaxed.cta.global.u32 %v, [flag]; setp.eq.u32 %p, %v, 0; @%p trap;";
+    for meeting in ["barrier.sync 2, 32;", "bar.warp.sync 3;"] {
+        Program::new(2)
+            .thread(0, &["st.release.cta.global.u32 [flag], 1;"])
+            .thread(1, &[meeting, look])
+            .breaks(&[Trap]);
+    }
+}
