@@ -13,6 +13,7 @@ use super::polling::Reading;
 use super::rehearsal::Rehearsal;
 use super::{Gate, Search, dependence, polling};
 use crate::order::{Knowledge, Origin, Record};
+use crate::ptx::alu::Combine;
 use crate::ptx::ir::{MbarrierAction, Object};
 use crate::rules::{self, Access, BarrierOperation, Footprint, Lags, Touch, Variant};
 use crate::setup::{Setup, ThreadId, owner};
@@ -106,8 +107,11 @@ fn check_test(search: &mut Search, world: &World, id: ThreadId, address: u64, aw
 fn check_access(search: &mut Search, world: &World, access: &Access, is_contended: bool) {
     let (setup, id) = (search.setup, access.by.start);
     let pc = world.context(id).point.pc;
-    let can_only_read = match setup.effects(pc).object {
-        Object::Atomic(atomic) => !atomic.compare.is_empty() || access.is_poll,
+    let can_change_nothing = match setup.effects(pc).object {
+        // Any other operation may change nothing in an older value.
+        Object::Atomic(atomic) => {
+            access.is_poll || !matches!(atomic.reduction.combine, Combine::Add | Combine::Xor)
+        }
         object => matches!(object, Object::Load(_)),
     };
     let own = rules::orderless_reduction(setup, pc);
@@ -126,7 +130,7 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
         if writes.class.is_asynchronous() || commutes {
             continue;
         }
-        let can_miss_all = can_only_read || writes.class.effect == Effect::Write;
+        let can_miss_all = can_change_nothing || writes.class.effect == Effect::Write;
         let scalar = (
             (word + writes.first_byte) & !(u64::from(strength.scalar_bytes) - 1),
             strength.scalar_bytes,

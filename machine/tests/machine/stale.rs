@@ -433,3 +433,14 @@ fn a_read_can_miss_the_write_of_a_lane_whose_exit_it_has_waited_for() {
             .breaks(&[Trap]);
     }
 }
+
+#[test]
+fn an_exchange_that_changes_nothing_can_come_before_an_update_that_has_run() {
+    let first = "atom.relaxed.cta.global.add.u32 %v, [g+32], 1; st.global.u32 [g+64], %v; st.relaxed.cta.global.u32 [flag], 1;";
+    let wait = until("ld.relaxed.cta.global.u32 %v, [flag]; setp.ne.u32 %p, %v, 0;");
+    let second = "atom.relaxed.cta.global.exch.b32 %v, [g+32], 0; setp.eq.u32 %p, %v, 0; @%p trap;";
+    Program::new(2)
+        .thread(0, &[first])
+        .thread(1, &[&wait, second])
+        .breaks(&[Trap]);
+}
