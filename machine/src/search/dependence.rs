@@ -439,7 +439,7 @@ pub(super) fn after(
     epochs: Epochs,
     taken: Taken,
 ) {
-    if taken == Taken::Halts && search.learnt.is_checking {
+    if taken == Taken::Halts {
         // Other orders of the operations on a barrier that is misused may hold other faults.
         (step.touches.iter().filter_map(Object::of)).for_each(|it| contend(search, it));
     }

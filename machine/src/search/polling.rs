@@ -406,7 +406,7 @@ pub(super) fn put_to_sleep(
 
 /// Keeps track of a step that is about to be taken.
 #[inline]
-pub(super) fn note(run: &mut Execution, step: &Footprint, reading: Reading) {
+pub(super) fn note(setup: &Setup, run: &mut Execution, step: &Footprint, reading: Reading) {
     match reading {
         Reading::Polls(polls, tries_left) => {
             let poller = run.polls.poller(step.lanes[0]);
@@ -427,7 +427,7 @@ pub(super) fn note(run: &mut Execution, step: &Footprint, reading: Reading) {
                 poller.polls.clear();
             }
         }
-        Reading::Stale => run.polls.threads[step.lanes[0] as usize] = None,
+        Reading::Stale => run.polls.note_miss(setup, run.world.context(step.lanes[0])),
         Reading::Other if !step.touches.iter().any(is_progress) => {}
         Reading::Other | Reading::Passes => {
             for &lane in &step.lanes {

@@ -7,10 +7,11 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use crate::order::{Digest, Hasher};
+use crate::ptx::ir::Object;
 use crate::rules::{BarrierOperation, Footprint, Polled, Touch};
 use crate::setup::{Point, Setup, ThreadId};
 use crate::sharing::make_mut;
-use crate::state::{Window, World};
+use crate::state::{Context, Window, World};
 
 /// A read that changed nothing.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +34,8 @@ pub(super) struct Poller {
     pub tries_left: u64,
     /// The rounds that it has run only because their number can matter.
     pub rounds: u8,
+    /// The [`moment`] of each read since then that has missed a write.
+    pub misses: Vec<u64>,
     /// If it sleeps and has been rehearsed to its end: how long it would go on, in how many tries.
     pub expiry: Option<(u64, u64)>,
     /// Whether a brief rehearsal has not reached that end.
@@ -52,6 +55,23 @@ impl Polls {
         self.threads[id as usize]
             .as_ref()
             .map_or(&[], |it| &it.polls)
+    }
+
+    /// Whether a thread has missed a write just as it stands now, and has only read since. It could
+    /// as well have waited here, so another miss shows nothing new.
+    pub fn has_missed_so(&self, setup: &Setup, context: &Context) -> bool {
+        let poller = self.threads[context.id as usize].as_ref();
+        poller
+            .is_some_and(|it| !it.misses.is_empty() && it.misses.contains(&moment(setup, context)))
+    }
+
+    /// Starts a thread's polls afresh, at a step that misses a write.
+    pub fn note_miss(&mut self, setup: &Setup, context: &Context) {
+        let earlier = self.threads[context.id as usize].take();
+        if let Object::Load(_) | Object::Mbarrier(_) = setup.effects(context.point.pc).object {
+            let misses = earlier.iter().flat_map(|it| &it.misses).copied();
+            self.poller(context.id).misses = misses.chain([moment(setup, context)]).collect();
+        }
     }
 
     pub fn rounds(&self, id: ThreadId) -> u8 {
@@ -90,6 +110,8 @@ impl Polls {
                 polls,
                 tries_left,
                 rounds,
+                // This only spares moves that another schedule makes with fewer misses.
+                misses: _,
                 // These only spare a rehearsal.
                 expiry: _,
                 is_patient: _,
@@ -108,6 +130,13 @@ impl Poll {
     pub fn is_current(&self, setup: &Setup, world: &World) -> bool {
         look(setup, world, self.polled) == self.seen
     }
+}
+
+/// The hash of all that a thread's next steps depend on, in the thread itself.
+fn moment(setup: &Setup, context: &Context) -> u64 {
+    let mut hasher = Hasher::default();
+    hasher.put((context.time.looks(), context.hash(setup)));
+    hasher.finish()
 }
 
 /// A number that changes whenever a poll's answer can.

@@ -13,7 +13,7 @@ use super::{Gate, Route, Search, spin, stale};
 use crate::rules::Variant;
 use crate::schedule::{Move, Plan};
 use crate::setup::{ThreadId, WARP};
-use crate::state::{Actor, Recall};
+use crate::state::{Actor, AsyncId, Recall};
 
 /// Runs schedules for as long as `more` says, given how many have run and the work so far.
 pub(super) fn explore(search: &mut Search, seed: u64, more: impl Fn(u32, u64) -> bool) {
@@ -133,6 +133,36 @@ impl Policy {
     }
 }
 
+/// Who waits for which turn. Of equal turns, the threads' come first, by id.
+#[derive(Default)]
+struct Turns {
+    /// A turn above an id: one number compares without a branch.
+    threads: BinaryHeap<Reverse<u128>>,
+    operations: BinaryHeap<Reverse<(u64, AsyncId)>>,
+}
+
+impl Turns {
+    fn push(&mut self, turn: u64, actor: Actor) {
+        match actor {
+            Actor::Thread(id) => self
+                .threads
+                .push(Reverse(u128::from(turn) << 64 | u128::from(id))),
+            Actor::Async(id) => self.operations.push(Reverse((turn, id))),
+        }
+    }
+
+    fn pop(&mut self) -> Option<Actor> {
+        let thread = self.threads.peek().map(|it| (it.0 >> 64) as u64);
+        match self.operations.peek() {
+            Some(Reverse((turn, _))) if thread.is_none_or(|it| *turn < it) => self
+                .operations
+                .pop()
+                .map(|Reverse((_, id))| Actor::Async(id)),
+            _ => self.threads.pop().map(|it| Actor::Thread(it.0 as ThreadId)),
+        }
+    }
+}
+
 pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
     search.gate = Gate::Synchronizing;
     let mut policy = Policy::new(seed & !Plan::STALE, starved, search.setup.shape.threads());
@@ -144,7 +174,7 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
     let is_stubborn = staleness.bool();
     let run = &mut Execution::new(search.setup, recall);
     search.settle(run);
-    let mut queue = BinaryHeap::new();
+    let mut queue = Turns::default();
     let mut now = 0;
     while !search.is_exhausted {
         if spin::is_suspected(run) {
@@ -152,15 +182,14 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
             search.settle(run);
         }
         let mut poised = std::mem::take(&mut run.newly_poised);
-        queue.extend(
-            poised
-                .drain(..)
-                .filter(|it| !matches!(*it, Actor::Thread(id) if run.turns.get(id).is_none()))
-                .map(|it| Reverse((policy.turn(now, it, run), it))),
-        );
+        for actor in poised.drain(..) {
+            if !matches!(actor, Actor::Thread(id) if run.turns.get(id).is_none()) {
+                queue.push(policy.turn(now, actor, run), actor);
+            }
+        }
         run.newly_poised = poised;
         match queue.pop() {
-            Some(Reverse((_, actor))) if run.is_poised(actor) => {
+            Some(actor) if run.is_poised(actor) => {
                 now += 1;
                 let usual = policy.variant();
                 let variant =

@@ -214,10 +214,12 @@ impl Search<'_> {
         let phase = dependence::before(self, run, actor, step, reading.is_blocking());
         // The many tries of a loop that is giving up would crowd out the story.
         (self.observers.recorder.iter_mut()).for_each(|it| it.is_muted = reading.is_timing_out());
-        polling::note(run, step, reading);
+        polling::note(self.setup, run, step, reading);
         let taken = self.rules(&mut run.world).take(actor, step, variant);
         (self.observers.recorder.iter_mut()).for_each(|it| it.is_muted = false);
-        dependence::after(self, run, step, phase, taken);
+        if self.learnt.is_checking {
+            dependence::after(self, run, step, phase, taken);
+        }
         polling::wake_watchers(self.setup, run, step, is_stale);
         run.idle.0 += 1;
         taken == Taken::Continues

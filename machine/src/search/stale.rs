@@ -226,6 +226,9 @@ pub(super) fn variants(
     }
     // A sample's worlds are too large to copy.
     if matches!(search.gate, Gate::Contended(_)) {
+        if run.polls.has_missed_so(setup, world.context(id)) {
+            return SmallVec::new();
+        }
         let wound_back = |&lag: &u8| {
             let mut past = world.clone();
             rules::wind_back(setup, &mut past, &step, lag);
