@@ -294,6 +294,7 @@ fn fenced(fence: Fence, its: &str) -> String {
         Fence::ReleaseShared(_) => format!("{its} block's shared memory alone (release)"),
         Fence::AcquireShared(_) => "shared memory alone (acquire)".to_owned(),
         Fence::MbarrierInit => format!("{its} inits"),
+        Fence::AsyncProxy(Space::Global) => "the async proxy, for global memory".to_owned(),
         Fence::AsyncProxy(_) => "the async proxy".to_owned(),
         Fence::TensorMapProxy { .. } => "the tensormap proxy".to_owned(),
     }

@@ -47,7 +47,7 @@ __global__ void prefetch(int* data, int mistake) {
     if (tile < tiles) {
       cuda::memcpy_async(&ring[tile % 2][threadIdx.x], &data[tile * width + threadIdx.x], 4, pipeline);
     }
-    pipeline.producer_commit();
+    if (MISTAKE(16, tile < tiles, true)) pipeline.producer_commit();  // mistake 16: commit
     if (tile == 0) continue;
     MISTAKE(5, cuda::pipeline_consumer_wait_prior<2>(pipeline), cuda::pipeline_consumer_wait_prior<1>(pipeline));  // mistake 5: but for the last 2
     MISTAKE(6, __syncwarp(), __syncthreads());  // mistake 6:

@@ -99,7 +99,7 @@ fn cutlass() {
 fn libcudacxx() {
     let (scratch, source) = (Scratch::new(), source("mistakes/library.cu"));
     nvcc(&source, &scratch.path("kernels.ptx"), &["-arch=sm_90"]);
-    check_each(&scratch, &source, 15, with_number);
+    check_each(&scratch, &source, 16, with_number);
 }
 
 #[test]

@@ -61,8 +61,8 @@ impl History<'_> {
         }
     }
 
-    /// Where a thread has not committed or awaited a group since it issued an operation, the last
-    /// step in which anyone of its block did. That is the line which it skips.
+    /// The last commit of a group in a thread's block, since a wait counts back from there. The last
+    /// wait for one too, if the thread has made none since its operation: it may skip that line.
     fn tell_groups(&mut self, thread: Agent, issue: usize) {
         let is_product = match self.log.steps[issue].action {
             Action::IssueCopy { barrier: None, .. } => false,
@@ -77,7 +77,7 @@ impl History<'_> {
                 _ => false,
             };
             let mut steps = self.steps().filter(|it| fits(it.1));
-            if !(steps.clone()).any(|it| it.0 > issue && it.1.crowd.holds(thread)) {
+            if is_commit || !(steps.clone()).any(|it| it.0 > issue && it.1.crowd.holds(thread)) {
                 self.causes.extend(steps.next_back().map(|it| it.0));
             }
         }
