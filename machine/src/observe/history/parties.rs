@@ -61,8 +61,8 @@ impl History<'_> {
         }
     }
 
-    /// The last commit of a group in a thread's block, since a wait counts back from there. The last
-    /// wait for one too, if the thread has made none since its operation: it may skip that line.
+    /// The commit of an operation's group, and the last in its block, since a wait counts back from
+    /// there. The last wait too, if the thread has made none since: it may skip that line.
     fn tell_groups(&mut self, thread: Agent, issue: usize) {
         let is_product = match self.log.steps[issue].action {
             Action::IssueCopy { barrier: None, .. } => false,
@@ -77,8 +77,10 @@ impl History<'_> {
                 _ => false,
             };
             let mut steps = self.steps().filter(|it| fits(it.1));
-            if is_commit || !(steps.clone()).any(|it| it.0 > issue && it.1.crowd.holds(thread)) {
-                self.causes.extend(steps.next_back().map(|it| it.0));
+            let next = (steps.clone()).find(|it| it.0 > issue && it.1.crowd.holds(thread));
+            if is_commit || next.is_none() {
+                self.causes
+                    .extend(steps.next_back().into_iter().chain(next).map(|it| it.0));
             }
         }
     }
