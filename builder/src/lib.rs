@@ -23,6 +23,12 @@ pub enum Arch {
     Sm80,
     /// Hopper, with transaction counts, bulk copies and clusters.
     Sm90,
+    /// Hopper alone, with `wgmma` and tensor maps that a kernel writes.
+    Sm90a,
+    /// The B200 alone, with tensor memory.
+    Sm100a,
+    /// The RTX 50 series, with cluster launch control.
+    Sm120,
 }
 
 /// Compiles the module in the file `kernel`, which may use `core` and `txbarrier`.

@@ -81,10 +81,13 @@ pub fn build(project: &Path, kernel: &Path, folder: &Path, arch: Arch) -> Result
 }
 
 fn cargo(project: &Path, folder: &Path, arch: Arch) -> Result<Command> {
-    let cpu = match arch {
-        Arch::Sm75 => "sm_75",
-        Arch::Sm80 => "sm_80",
-        Arch::Sm90 => "sm_90",
+    let (cpu, version) = match arch {
+        Arch::Sm75 => ("sm_75", 86),
+        Arch::Sm80 => ("sm_80", 86),
+        Arch::Sm90 => ("sm_90", 86),
+        Arch::Sm90a => ("sm_90a", 86),
+        Arch::Sm100a => ("sm_100a", 86),
+        Arch::Sm120 => ("sm_120", 87),
     };
     let mut cargo = Command::new(env::var_os("CARGO").context("this is not a build script")?);
     cargo
@@ -93,7 +96,7 @@ fn cargo(project: &Path, folder: &Path, arch: Arch) -> Result<Command> {
         .env("RUSTC_BOOTSTRAP", "1")
         .env(
             "CARGO_ENCODED_RUSTFLAGS",
-            format!("-Ctarget-cpu={cpu}\x1f-Ctarget-feature=+ptx86"),
+            format!("-Ctarget-cpu={cpu}\x1f-Ctarget-feature=+ptx{version}"),
         )
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .args(["rustc", "--quiet", "--release", "--target-dir=target"])

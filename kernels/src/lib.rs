@@ -24,6 +24,7 @@ mod engine;
 mod grid;
 mod group;
 mod handle;
+pub mod launch;
 mod mapped;
 mod named;
 mod pause;
@@ -37,6 +38,7 @@ mod shared;
 #[doc(hidden)]
 pub mod sources;
 pub mod tensor;
+pub mod tensor_memory;
 pub mod thread;
 
 pub use barrier::{

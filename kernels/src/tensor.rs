@@ -36,8 +36,8 @@ impl<B: Copy, const RANK: usize> TensorMap<B, RANK> {
     ///
     /// # Safety
     ///
-    /// The host wrote it, with this rank, element strides of 1 and a box the size of `B`. It does not
-    /// change during `'a` (`tensor.map`).
+    /// It has this rank, element strides of 1 and a box the size of `B`, and does not change during
+    /// `'a` (`tensor.map`). If a kernel wrote it, that is released (`tensor.rewrite`).
     pub unsafe fn acquire<'a>(map: *const Self) -> &'a Self {
         // SAFETY: the caller's promise.
         unsafe {
@@ -141,6 +141,50 @@ impl<B: Copy, const RANK: usize> TensorMap<B, RANK> {
     }
 }
 // ANCHOR_END: store
+
+// ANCHOR: retarget
+#[cfg(any(
+    target_feature = "sm_90a",
+    target_feature = "sm_100a",
+    not(target_arch = "nvptx64")
+))]
+impl<B: Copy, const RANK: usize> TensorMap<B, RANK> {
+    /// Points the map at another tensor of the same shape, and releases that to the device.
+    ///
+    /// It takes the map exclusively, so none that [`acquire`](Self::acquire) gave is still in use.
+    ///
+    /// # Safety
+    ///
+    /// The map and `data` are in global memory. Every copy through the map is complete, and each
+    /// later one follows a new `acquire` (`tensor.rewrite`).
+    #[doc(alias = "tensormap.replace")]
+    pub unsafe fn retarget<T>(&mut self, data: *mut T) {
+        let data = crate::ptx::GlobalAddress::of(data);
+        // SAFETY: the caller's promise.
+        unsafe { tensor::replace_address(self.opaque.as_mut_ptr(), data) };
+        tensor::release_maps::<crate::Device>();
+    }
+}
+// ANCHOR_END: retarget
+
+// ANCHOR: pair
+#[cfg(any(target_feature = "sm_100a", not(target_arch = "nvptx64")))]
+impl<B: Copy, const RANK: usize> TensorMap<B, RANK> {
+    /// Like [`load_tracked`](Self::load_tracked), but the bytes complete on the barrier of the pair's
+    /// even block.
+    ///
+    /// # Safety
+    ///
+    /// As for `load_tracked`. That block has set its barrier up, and still runs (`pair.copy`).
+    #[track_caller]
+    pub unsafe fn load_in_pair(&self, to: *mut B, corner: [i32; RANK], barrier: &ClusterBarrier) {
+        let even = crate::thread::cluster_rank() & !1;
+        let (to, barrier) = (Self::buffer(to), barrier.bulk_target().in_block(even));
+        // SAFETY: the caller's promise.
+        unsafe { tensor::load_in_pair(to, self.opaque.as_ptr(), corner, barrier) }
+    }
+}
+// ANCHOR_END: pair
 
 // ANCHOR: stage
 /// A box at a multiple of 128 bytes, as a tensor copy needs. Make it the type of a pipeline's stages.

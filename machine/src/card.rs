@@ -1,5 +1,6 @@
 //! The cards that the machine can stand for. The figures are from CUDA's table of compute
-//! capabilities, and the counts of multiprocessors are those of the A100, the H100 and the B200.
+//! capabilities, and the counts of multiprocessors are those of the A100, the H100, the B200 and
+//! the RTX 5090.
 
 use std::fmt;
 use std::str::FromStr;
@@ -20,6 +21,9 @@ pub enum Card {
     /// Blackwell.
     #[serde(rename = "sm_100")]
     Sm100,
+    /// Blackwell with no tensor memory.
+    #[serde(rename = "sm_120")]
+    Sm120,
 }
 
 impl Card {
@@ -32,6 +36,7 @@ impl Card {
             Self::Sm80 => (8, 0),
             Self::Sm90 => (9, 0),
             Self::Sm100 => (10, 0),
+            Self::Sm120 => (12, 0),
         }
     }
 
@@ -41,7 +46,18 @@ impl Card {
             Self::Sm80 => 108,
             Self::Sm90 => 132,
             Self::Sm100 => 148,
+            Self::Sm120 => 170,
         }
+    }
+
+    /// The most blocks on one multiprocessor.
+    pub const fn blocks_per_sm(self) -> u64 {
+        if matches!(self, Self::Sm120) { 24 } else { 32 }
+    }
+
+    /// The most warps on one multiprocessor.
+    pub const fn warps_per_sm(self) -> u64 {
+        if matches!(self, Self::Sm120) { 48 } else { 64 }
     }
 
     /// The shared memory of one multiprocessor.
@@ -49,6 +65,7 @@ impl Card {
         match self {
             Self::Sm80 => 164 << 10,
             Self::Sm90 | Self::Sm100 => 228 << 10,
+            Self::Sm120 => 100 << 10,
         }
     }
 
@@ -62,6 +79,7 @@ impl Card {
         match self {
             Self::Sm80 => 1,
             Self::Sm90 | Self::Sm100 => 16,
+            Self::Sm120 => 8,
         }
     }
 }
@@ -75,14 +93,14 @@ impl fmt::Display for Card {
 
 /// Text that names no [`Card`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is not a card: write sm_80, sm_90 or sm_100")]
+#[error("`{0}` is not a card: write sm_80, sm_90, sm_100 or sm_120")]
 pub struct UnknownCard(String);
 
 impl FromStr for Card {
     type Err = UnknownCard;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut cards = [Self::Sm80, Self::Sm90, Self::Sm100].into_iter();
+        let mut cards = [Self::Sm80, Self::Sm90, Self::Sm100, Self::Sm120].into_iter();
         (cards.find(|it| it.to_string() == text)).ok_or_else(|| UnknownCard(text.to_owned()))
     }
 }

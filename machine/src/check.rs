@@ -27,7 +27,31 @@ use crate::{
 pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Report, LaunchError> {
     let mut storage = Storage::default();
     let variables = storage.load(module, &[])?;
-    let setup_with = |it: &Options| Setup::new(module, &storage, &variables, launch, it);
+    let mut before = Aftermath::default();
+    if let Some(kernel) = &launch.after {
+        let (mut first, mut plain) = (launch.clone(), options.clone());
+        (first.kernel, plain.leaves_trail) = (Some(kernel.clone()), true);
+        if let Ok(kernel) = module.kernel(Some(kernel)) {
+            first.arguments.truncate(kernel.parameters.len());
+        }
+        if let Exploration::Replay(_) = plain.exploration {
+            plain.exploration = Exploration::Auto;
+        }
+        let setup_with = |it: &Options| Setup::new(module, &storage, &variables, &first, it);
+        match explore(&setup_with(&plain)?, &plain, setup_with)? {
+            (report, Some(aftermath)) if report.findings.is_empty() => before = aftermath,
+            (report, _) => return Ok(report),
+        }
+    }
+    let written = Vec::from_iter(before.memory.global_bytes());
+    (written.iter()).for_each(|&(address, bytes)| storage.objects.write(address, bytes));
+    let trail = launch.after.is_some().then_some(&before.trail);
+    let setup_with = |it: &Options| {
+        let mut setup = Setup::new(module, &storage, &variables, launch, it)?;
+        (written.iter()).for_each(|&(address, bytes)| setup.layout.write_buffers(address, bytes));
+        setup.prerequisite = trail;
+        Ok(setup)
+    };
     Ok(explore(&setup_with(options)?, options, setup_with)?.0)
 }
 
@@ -66,6 +90,7 @@ fn explore_on_one_core(
     let memory = search.results.take_first();
     let runtime = search.results.runtime.take().unwrap_or_default();
     let touched = search.results.touched.take().unwrap_or_default();
+    let trail = search.results.trail.take().unwrap_or_default();
     let mut report = report(setup, options, search, is_complete);
     (report.completed, report.output) = (memory.is_some(), runtime.output.clone());
     report
@@ -77,6 +102,7 @@ fn explore_on_one_core(
             memory,
             runtime,
             touched,
+            trail,
         }),
     ))
 }
@@ -154,7 +180,9 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
         findings,
         start,
         overview,
-    } = explain(setup, options, &faults, |it| goal(setup, it.key()));
+    } = explain(setup, options, &faults, &search.observers.executed, |it| {
+        goal(setup, it.key())
+    });
 
     let mut notes = words.omissions(&search.findings);
     notes.extend((too_early > 0).then(|| words.too_early(too_early)));
@@ -180,6 +208,7 @@ fn report(setup: &Setup, options: &Options, search: Search, is_complete: bool) -
             Op::Uncomputed { opcode, .. } => Some(&**opcode),
             Op::Mma(mma) => mma.uncomputed(),
             Op::Wgmma(wgmma) if wgmma.product.is_none() => Some("wgmma.mma_async.sp"),
+            Op::Tcgen05(it) => it.action.uncomputed(),
             _ => None,
         });
     let found = &search.findings;
@@ -229,16 +258,7 @@ fn distinct<'s>(setup: &Setup, search: &'s Search) -> (Vec<(&'s Fault, &'s Rc<Ro
     let mut seen = FxHashSet::default();
     faults.retain(|(fault, _)| {
         let (rule, points) = fault.key();
-        let mut lines = points.map(|point| {
-            let place = setup.points.place(setup.module, point);
-            let lines: Vec<_> = place
-                .sources
-                .into_iter()
-                .map(|it| (it.file, it.line))
-                .collect();
-            (lines.is_empty().then_some(place.ptx_line), lines)
-        });
-        lines.sort();
+        let lines = setup.points.sources(setup.module, points);
         let assertion = match &fault.violation {
             Violation::Assertion(it) => Some(it.source.clone()),
             _ => None,

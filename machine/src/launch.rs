@@ -29,6 +29,10 @@ pub struct Launch {
     /// Whether it is a cooperative launch, which is refused unless all blocks fit on the card.
     #[serde(default)]
     pub cooperative: bool,
+    /// A kernel that [`check`](crate::check) first runs in the same shape, with as many of the arguments
+    /// as it takes. This launch is its programmatic dependent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
 }
 
 /// An extent or an index in three dimensions.

@@ -41,6 +41,7 @@ mod stepping;
 mod storage;
 mod tensor_map;
 mod timeline;
+mod trail;
 mod value;
 mod wording;
 
@@ -64,4 +65,5 @@ pub use stepping::{Choice, Party, Position, step_through};
 pub use storage::MemoryError;
 pub use tensor_map::{Fill, Interleave, Swizzle, TensorElement, TensorMapError, TiledMap};
 pub use timeline::{Timeline, TimelineStep};
+pub use trail::Trail;
 pub use wording::abbreviate;

@@ -40,6 +40,8 @@ pub struct Options {
     /// How many threads of the host it may use. If absent, only the caller's.
     pub cores: Option<NonZeroU32>,
     pub(crate) part: Option<Part>,
+    /// Whether a dependent may follow, so that the launch must leave a trail.
+    pub(crate) leaves_trail: bool,
 }
 
 /// One of some equal stretches of the clusters that run.

@@ -17,6 +17,7 @@ use crate::state::{Overlay, TouchedWords};
 use crate::value::Byte;
 use crate::{
     Exploration, Finding, LaunchError, Monitor, Options, Progress, Remark, RemarkKind, Report,
+    Trail,
 };
 
 type Explored = (Report, Option<Aftermath>);
@@ -30,6 +31,7 @@ const PARTS_PER_CORE: u32 = 2;
 struct Done {
     report: Report,
     touched: Vec<TouchedWords>,
+    trail: Trail,
     written: Vec<(u64, Vec<Byte>)>,
 }
 
@@ -56,7 +58,8 @@ pub(crate) fn explore(
         options.exploration,
         Exploration::Auto | Exploration::Exhaustive
     ) && !(options.timeline || options.outcomes)
-        && setup.host_kernel.is_none();
+        && setup.host_kernel.is_none()
+        && !setup.features.cancels;
     if cores == 1 || !is_plain || setup.shape.threads() < FEWEST_THREADS {
         return None;
     }
@@ -82,8 +85,9 @@ pub(crate) fn explore(
     if !is_stopped && (crew.has_failed.load(Relaxed) || overlap(done.iter().map(|it| &it.1))) {
         return None;
     }
-    let (mut memory, mut whole) = (Overlay::default(), None);
+    let (mut memory, mut trail, mut whole) = (Overlay::default(), Trail::default(), None);
     for (_, part) in done {
+        trail.join(&part.trail);
         for (address, bytes) in part.written {
             memory.write(&setup.layout, address, &bytes);
         }
@@ -95,6 +99,7 @@ pub(crate) fn explore(
     }
     let aftermath = (!is_stopped).then(|| Aftermath {
         memory,
+        trail,
         ..Aftermath::default()
     });
     Some((whole?, aftermath))
@@ -137,6 +142,7 @@ impl Crew {
             memory,
             runtime,
             touched,
+            trail,
         } = aftermath.unwrap_or_default();
         let has_heap = !(runtime.calls.is_empty() && runtime.freed.is_empty());
         let is_alone = report.completed && report.searched_all && !has_heap;
@@ -144,6 +150,7 @@ impl Crew {
             report,
             written: (touched.iter().flat_map(|it| memory.written_words(it))).collect(),
             touched,
+            trail,
         })
     }
 }

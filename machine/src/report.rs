@@ -120,6 +120,12 @@ pub enum RemarkKind {
     SearchedAgain,
     /// `malloc` succeeds.
     Heap,
+    /// No other block shares a block's tensor memory.
+    TensorMemory,
+    /// Which cluster a request cancels.
+    LaunchControl,
+    /// What a dependent launch sees of the kernel before it.
+    Prerequisite,
 }
 
 /// One fault.

@@ -118,7 +118,7 @@ rules! {
     RepeatedInit = "ub.repeated-init", Undefined, "Initialise a barrier once, even if nothing has used it yet.";
     UnusedBarrier = "ub.unused-barrier", Undefined, "Invalidate a barrier before a copy overwrites it, even if nothing has used it.";
     RepeatedRegisters = "ub.repeated-registers", Undefined, "Synchronise the warpgroup between two `setmaxnreg`, even if the second changes nothing.";
-    BarrierOffset = "ub.barrier-offset", Undefined, "Say `.shared` where `cp.async.mbarrier.arrive` is given an offset in shared memory.";
+    BarrierOffset = "ub.barrier-offset", Undefined, "Name the state space where `cp.async.mbarrier.arrive` or `tcgen05.commit` is given an offset in shared memory.";
     PeerPhase = "ub.peer-phase", Undefined, "Let a wait in another block see its own barrier's phase end before arriving there in the next.";
     LappedLane = "deadlock.lapped-lane", Deadlock, "Synchronise a warp after a wait, before one of its lanes lets the next phase end.";
     SameValue = "race.same-value", Race, "Let one thread make a store, even if all would store the same value.";
@@ -128,6 +128,22 @@ rules! {
     TileScratch = "race.tile-scratch", Race, "Order the lanes of a warp by `bar.warp.sync`, and not by a shuffle or a vote.";
     SpareLoad = "race.spare-load", Race, "Order a load with other threads' stores, even if its value goes unused.";
     ScopeRewrite = "race.scope-rewrite", Race, "Release a written buffer at cluster scope before another block's copy overwrites it.";
+    TmemAllocation = "ub.tmem-allocation", Undefined, "Allocate tensor memory in powers of two that do not grow, while the block has the permit, and free just what was allocated.";
+    TmemLeak = "ub.tmem-leak", Undefined, "Free all tensor memory before the block exits.";
+    TmemAddress = "ub.tmem-address", Undefined, "Use only tensor memory that is allocated, in lanes that the warp or the layout has.";
+    TmemQuarter = "ub.tmem-quarter", Undefined, "Name the warp's own lanes in the address of a `tcgen05.ld` or `tcgen05.st`.";
+    TmemDescriptor = "ub.tmem-descriptor", Undefined, "Give a `tcgen05` operation descriptors of a shape, a type and a swizzle that it has.";
+    Pair = "ub.pair", Undefined, "Allocate a pair's tensor memory once the peer has started, and free it once the peer has allocated.";
+    TmemRace = "race.tmem", Race, "Wait for a `tcgen05` operation, and synchronise, before another touches its tensor memory.";
+    TmemFence = "race.tmem-fence", Race, "Put a `tcgen05.fence` on each side of a synchronisation that orders tensor memory.";
+    TmemOrder = "race.tmem-order", Race, "Commit and wait between `tcgen05` operations that the manual does not pipeline.";
+    TmemWait = "race.tmem-wait", Race, "Wait for a `tcgen05.ld` before its tensor memory is overwritten, even if its registers have been used.";
+    TmemDeadlock = "deadlock.tmem", Deadlock, "Allocate no more tensor memory than gets freed, and let both blocks of a pair allocate and free in one order.";
+    TmemSlot = "race.tmem-slot", Race, "Put a proxy fence between a `tcgen05.alloc` and a bulk copy over the word that got its address.";
+    LateCommit = "ub.late-commit", Undefined, "Wait for the arrival of every `tcgen05.commit` before its barrier is invalidated.";
+    UnfencedInit = "ub.unfenced-init", Undefined, "Fence an init for the other blocks, even if a relaxed cluster barrier comes between.";
+    CancelAfterFailure = "ub.cancel-after-failure", Undefined, "Ask to cancel no cluster once the block has seen such a request fail.";
+    DependentLaunch = "race.dependent-launch", Race, "Pass `griddepcontrol.wait` before touching what the kernel before writes, or writing what it reads.";
 }
 
 impl Rule {
@@ -159,6 +175,10 @@ impl Rule {
                 Some(Self::Unordered)
             }
             Self::ScopeRewrite => Some(Self::NarrowScope),
+            Self::TmemQuarter => Some(Self::TmemAddress),
+            Self::TmemSlot => Some(Self::MissingProxyFence),
+            Self::LateCommit | Self::UnfencedInit => Some(Self::Uninitialized),
+            Self::TmemFence | Self::TmemOrder | Self::TmemWait => Some(Self::TmemRace),
             Self::SameCopy | Self::LaneRelease => Some(Self::CopyInFlight),
             _ => None,
         }

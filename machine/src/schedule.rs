@@ -123,7 +123,7 @@ impl Plan {
         for run in moves.chunk_by(|a, b| a == b) {
             match (run[0].actor, run[0].variant) {
                 (Actor::Thread(id), Variant::Usual) => numbers.push(u64::from(id) << 2 | USUAL),
-                (Actor::Thread(id), Variant::Alone) => {
+                (Actor::Thread(id), Variant::Other) => {
                     numbers.extend([u64::from(id) << 2 | VARIED, 0])
                 }
                 (Actor::Thread(id), Variant::Stale(lag)) => {
@@ -175,7 +175,7 @@ impl Plan {
                 VARIED => moves.push(Move {
                     actor,
                     variant: match numbers.next()? {
-                        0 => Variant::Alone,
+                        0 => Variant::Other,
                         lag => Variant::Stale(lag.try_into().ok()?),
                     },
                 }),
@@ -291,7 +291,7 @@ mod tests {
                 None => Actor::Thread(thread),
             },
             variant: match kind {
-                5 => Variant::Alone,
+                5 => Variant::Other,
                 6 => Variant::Stale((number as u8).max(1)),
                 _ => Variant::Usual,
             },

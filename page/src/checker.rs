@@ -80,6 +80,7 @@ impl Form {
     fn kernel_flags(&self) -> Result<KernelFlags> {
         let arguments = self.arg.iter().map(|it| parse(it, "--arg <ARG>"));
         Ok(KernelFlags {
+            after: None,
             kernel: optional(&self.kernel, "--kernel <NAME>")?,
             module: optional(&self.module, "--module <N>")?,
             shape: Shape {

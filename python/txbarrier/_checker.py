@@ -47,7 +47,7 @@ class Checker:
     def check(
         self, kernel: Any, /, grid: Grid, *args: Any, arch: str = "sm_90", **kwargs: Any
     ) -> Report:
-        """Checks `kernel[grid](*args, **kwargs)` on a card of `arch`: sm_80, sm_90 or sm_100.
+        """Checks `kernel[grid](*args, **kwargs)` on `arch`: sm_80, sm_90, sm_100 or sm_120.
 
         Arrays are NumPy's, or torch's on the CPU. They receive the kernel's results if it ends.
         """

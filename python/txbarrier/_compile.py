@@ -16,7 +16,7 @@ from triton.runtime.interpreter import InterpretedFunction
 from ._launch import Compiled, Grid
 
 # The most shared memory that a block may have (CUDA Programming Guide, "Compute Capabilities").
-_SHARED_BYTES = {"sm_80": 163 << 10, "sm_90": 227 << 10, "sm_100": 227 << 10}
+_SHARED_BYTES = {"sm_80": 163 << 10, "sm_90": 227 << 10, "sm_100": 227 << 10, "sm_120": 99 << 10}
 
 # Triton has one active driver for the whole process.
 _driver_lock = threading.RLock()

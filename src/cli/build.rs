@@ -19,7 +19,7 @@ pub struct Build {
     /// Where to write the PTX
     #[arg(short, long, value_name = "PTX")]
     output: PathBuf,
-    /// sm_75, sm_80, sm_90 or sm_90a [default: the example's newest]
+    /// sm_75, sm_80, sm_90, sm_90a, sm_100a or sm_120 [default: the example's newest]
     #[arg(long)]
     arch: Option<Arch>,
     #[command(flatten)]

@@ -223,6 +223,10 @@ impl Check {
             "there is no kernel `{named}`: an example has only `{KERNEL}`"
         );
         ensure!(self.flags.module.is_none(), "`--module` is for a .ptx file");
+        ensure!(
+            self.flags.after.is_none(),
+            "`--after` is for a .ptx file: write `//@ after: FUNCTION`"
+        );
         let mut example = read_example(&self.file)?;
         let directives = &mut example.directives;
         if let (Where::Gpu, Expectation::Fault(kind, _)) = (self.on, &directives.expect) {

@@ -21,7 +21,7 @@ use crate::report::{Exit, RunReport};
     Exit status: 1 a fault was found, 2 no verdict, and otherwise the program's."
 )]
 pub struct Run {
-    /// The card that the program sees: sm_80, sm_90 or sm_100
+    /// The card that the program sees: sm_80, sm_90, sm_100 or sm_120
     #[arg(long, default_value_t)]
     arch: Card,
     #[command(flatten)]

@@ -13,6 +13,9 @@ pub const KERNEL: &str = "main";
 /// The kernel that plays an example's host script on the machine.
 pub const HOST_KERNEL: &str = "host";
 
+/// The kernel that calls the function which `after` names.
+pub const EARLIER_KERNEL: &str = "before";
+
 /// How an example is compiled, beside the flags of all device code.
 pub const FLAGS: &[&str] = &[
     // Only fat LTO, which needs `link`, brings the called parts of `core` into the PTX.
@@ -35,16 +38,17 @@ pub const FLAGS: &[&str] = &[
 pub struct Program {
     pub text: String,
     example_lines: u32,
-    /// The last line of the entry point. The host's kernel follows it.
+    /// The last line of the entry point. A second kernel may follow it.
     entry_end: u32,
-    host_directive: u32,
+    /// The directive that asks for that kernel.
+    second_directive: u32,
 }
 
 impl Program {
     /// The example's line that a line of the program counts to.
     pub fn own_line(&self, line: u32) -> u32 {
         if line > self.entry_end {
-            self.host_directive
+            self.second_directive
         } else {
             line.min(self.example_lines)
         }
@@ -82,7 +86,17 @@ extern "ptx-kernel" fn txbarrier_entry({parameters}) {{
         text = example.source.text
     );
     let entry_end = text.lines().count() as u32;
-    let host_directive = example.directive_line("host");
+    let after = example.directives.after.as_ref();
+    let second_directive = example.directive_line(after.map_or("host", |_| "after"));
+    if let Some(function) = after {
+        text += &format!(
+            r#"#[allow(improper_ctypes_definitions, unnecessary_transmutes)] #[unsafe(export_name = "{EARLIER_KERNEL}")]
+extern "ptx-kernel" fn txbarrier_before({parameters}) {{
+    let () = unsafe {{ {function}({arguments}) }};
+}}
+"#
+        );
+    }
     if let Some(script) = &example.directives.host {
         let buffer = script.buffer(&example.directives.argument_values());
         let buffer = format!("argument_{}", buffer.map_err(Error::msg)?);
@@ -91,13 +105,13 @@ extern "ptx-kernel" fn txbarrier_entry({parameters}) {{
 #[unsafe(export_name = "{HOST_KERNEL}")]
 extern "ptx-kernel" fn txbarrier_host({parameters}) {}
 "#,
-            script.device_code(&buffer, host_directive)
+            script.device_code(&buffer, second_directive)
         );
     }
     Ok(Program {
         text,
         example_lines: example.source.line_count(),
         entry_end,
-        host_directive,
+        second_directive,
     })
 }

@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub use cache::Cache;
 pub use cuda::NO_NVCC;
-pub use entry::{HOST_KERNEL, KERNEL};
+pub use entry::{EARLIER_KERNEL, HOST_KERNEL, KERNEL};
 pub use errors::CompileError;
 pub use sealed::Sealed;
 pub use toolchain::VERSION as RUSTC_VERSION;

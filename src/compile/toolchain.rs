@@ -54,6 +54,8 @@ impl Toolchain {
             .arg(self.sysroot.path())
             .args(["--target", TARGET]);
         command.arg(format!("-Ctarget-cpu={arch}")).args(FLAGS);
+        // The older version serves every other target, and so more drivers.
+        command.args((arch == Arch::Sm120).then_some("-Ctarget-feature=+ptx87"));
         command
     }
 }

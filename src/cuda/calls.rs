@@ -33,8 +33,12 @@ impl Context<'_> {
             "cudaGetErrorString" => self.text(describe(first as u32).1)?,
             "__cudaRegisterFatBinary" => self.register_binary(words)?,
             "__cudaInitModule" => self.share_managed_variables(first).map(|()| 1)?,
-            "cudaLaunchHostFunc" => return Ok(self.process.call_back(second, [third, 0, 0])?),
+            "cudaLaunchHostFunc" => {
+                self.streams.drain(first);
+                return Ok(self.process.call_back(second, [third, 0, 0])?);
+            }
             "cudaStreamAddCallback" if flags::check(name, words).is_ok() => {
+                self.streams.drain(first);
                 let status = self.sticky_error.unwrap_or_default() as u64;
                 return Ok(self.process.call_back(second, [first, status, third])?);
             }
@@ -102,6 +106,19 @@ impl Context<'_> {
         }
     }
 
+    /// Ends the overlap of launches that a call waits for, or comes between. `stream` is that of an
+    /// asynchronous call.
+    fn note_wait(&mut self, name: &str, stream: u64, first: u64) {
+        let moves_memory = name.starts_with("cudaMemcpy") || name.starts_with("cudaMemset");
+        match name {
+            "cudaStreamSynchronize" | "cudaStreamQuery" => _ = self.streams.drain(first),
+            _ if moves_memory && name.ends_with("Async") => _ = self.streams.drain(stream),
+            "cudaFree" | "cudaEventQuery" => self.streams.drain_all(),
+            _ if moves_memory || name.ends_with("Synchronize") => self.streams.drain_all(),
+            _ => {}
+        }
+    }
+
     fn context_call(&mut self, name: &str, words: Words) -> Answer {
         let [first, second, third, ..] = words;
         // These take a stream as well, in this place.
@@ -117,6 +134,7 @@ impl Context<'_> {
             _ => 0,
         };
         self.streams.find(stream)?;
+        self.note_wait(name, stream, first);
 
         match name {
             "cudaDeviceGetLimit" => self.get_limit(words),

@@ -51,6 +51,7 @@ fn attributes(options: &Options) -> Vec<(u32, [Option<usize>; 2], i32)> {
     let sms = sms.try_into().unwrap_or(i32::MAX);
     let per_sm = card.shared_bytes_per_sm() as i32;
     let per_block = card.shared_bytes_per_block() as i32;
+    let (threads, blocks) = (32 * card.warps_per_sm() as i32, card.blocks_per_sm() as i32);
     let has_clusters = i32::from(card.cluster_blocks() > 1);
     vec![
         (1, [Some(320), Some(320)], 1024),          // maxThreadsPerBlock
@@ -73,7 +74,7 @@ fn attributes(options: &Options) -> Vec<(u32, [Option<usize>; 2], i32)> {
         (36, [Some(608), None], 3_201_000),         // memoryClockRate
         (37, [Some(612), Some(592)], 6016),         // memoryBusWidth
         (38, [Some(616), Some(596)], 60 << 20),     // l2CacheSize
-        (39, [Some(624), Some(604)], 2048),         // maxThreadsPerMultiProcessor
+        (39, [Some(624), Some(604)], threads),      // maxThreadsPerMultiProcessor
         (40, [Some(600), Some(584)], 1),            // asyncEngineCount
         (41, [Some(604), Some(588)], 1),            // unifiedAddressing
         (51, [Some(376), Some(376)], 32),           // texturePitchAlignment
@@ -87,7 +88,7 @@ fn attributes(options: &Options) -> Vec<(u32, [Option<usize>; 2], i32)> {
         (95, [Some(688), Some(668)], 1),            // cooperativeLaunch
         (97, [Some(696), Some(672)], per_block),    // sharedMemPerBlockOptin
         (99, [Some(728), Some(704)], 1),            // hostRegisterSupported
-        (106, [Some(712), Some(688)], 32),          // maxBlocksPerMultiProcessor
+        (106, [Some(712), Some(688)], blocks),      // maxBlocksPerMultiProcessor
         (111, [Some(720), Some(696)], per_sm - per_block), // reservedSharedMemPerBlock
         (115, [Some(744), Some(720)], 1),           // memoryPoolsSupported
         (120, [Some(772), Some(748)], has_clusters), // clusterLaunch

@@ -51,6 +51,8 @@ impl Context<'_> {
         let [interleave, swizzle, _l2_promotion, fill] = rest.map(|it| it as u32);
         let rank = rank as u32;
         Code::InvalidValue.unless((1..=MAX_RANK).contains(&rank))?;
+        // Only Blackwell's swizzles keep chunks together.
+        Code::InvalidValue.unless(swizzle < 4 || self.session.options.card.capability().0 >= 10)?;
         let dims = self.get_array(dims, rank, word_at)?;
         let strides = self.get_array(strides, rank - 1, word_at)?;
         let box_dims = self.get_array(box_dims, rank, int_at)?;

@@ -1,7 +1,7 @@
 //! A launch: what the driver would refuse, the run on the machine, and what the program sees of it.
 
 use txbarrier_machine::{
-    Argument, Dim3, Exploration, Kind, Launch, LaunchFile, Options, Report, Rule,
+    Argument, Dim3, Exploration, Kind, Launch, LaunchFile, Options, Report, Rule, Trail,
 };
 
 use super::error::{Answer, Code, Failure};
@@ -32,6 +32,8 @@ pub struct Configuration {
     stream: u64,
     /// The events that the launch records.
     events: Vec<u64>,
+    /// Whether it may start before the launch before it in its stream has ended.
+    is_dependent: bool,
 }
 
 impl Configuration {
@@ -43,6 +45,7 @@ impl Configuration {
             launch,
             stream,
             events: Vec::new(),
+            is_dependent: false,
         }
     }
 }
@@ -119,6 +122,7 @@ impl Context<'_> {
         const ATTRIBUTE_BYTES: u64 = 72;
         const COOPERATIVE: u32 = 2;
         const CLUSTER_DIMENSION: u32 = 4;
+        const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
         const PROGRAMMATIC_EVENT: u32 = 7;
         const LAUNCH_COMPLETION_EVENT: u32 = 12;
 
@@ -137,11 +141,14 @@ impl Context<'_> {
                     configuration.launch.cluster =
                         Some(dim3_at(&attribute, 8)).filter(|&it| axes(it) != [0; 3]);
                 }
+                PROGRAMMATIC_STREAM_SERIALIZATION => {
+                    configuration.is_dependent = int_at(&attribute, 8) != 0
+                }
                 PROGRAMMATIC_EVENT | LAUNCH_COMPLETION_EVENT => {
                     configuration.events.push(word_at(&attribute, 8))
                 }
-                // These allow an overlap or state a preference, and a card may ignore them too.
-                0 | 1 | 3 | 5 | 6 | 8..=11 | 14 | 16 => {}
+                // These state a preference, and a card may ignore them too.
+                0 | 1 | 3 | 5 | 8..=11 | 14 | 16 => {}
                 id => {
                     let why = format!(
                         "a launch has attribute {id}, which `txbarrier run` does not cover"
@@ -158,6 +165,7 @@ impl Context<'_> {
             mut launch,
             stream,
             events,
+            is_dependent,
         } = configuration;
         self.streams.find(stream)?;
         let function = self.function(host)?;
@@ -179,7 +187,15 @@ impl Context<'_> {
         }
 
         self.send_mirrors()?;
-        let report = self.explore(&function, &launch)?;
+        let overlapped = self.streams.drain(stream).filter(|_| is_dependent);
+        if self.streams.has_rival(stream) {
+            self.warn(
+                Diagnostic::new("launches in different streams are run one after another")
+                    .note("a race between two of them, for want of an event, is not found"),
+            );
+        }
+        let (report, trail) = self.explore(&function, &launch, overlapped.as_ref())?;
+        self.streams.leave_trail(stream, trail);
         self.process.print(&report.output)?;
         if report.completed {
             self.fetch_mirrors()?;
@@ -193,7 +209,12 @@ impl Context<'_> {
     }
 
     /// Runs a launch on the machine, and adds it to the report.
-    fn explore(&mut self, function: &Function, launch: &Launch) -> Answer<Report> {
+    fn explore(
+        &mut self,
+        function: &Function,
+        launch: &Launch,
+        overlapped: Option<&Trail>,
+    ) -> Answer<(Report, Trail)> {
         if let Some(reason) = self.session.watcher.reason_to_stop() {
             return Err(stopped(&reason).into());
         }
@@ -206,15 +227,18 @@ impl Context<'_> {
             .map(|it| it.join(format!("{number}.launch")));
         if let Some(path) = &file {
             let captured =
-                LaunchFile::capture(&self.device, loaded.id, &loaded.ptx, launch, &options);
+                LaunchFile::capture(&self.device, loaded.id, &loaded.ptx, launch, &options)
+                    .overlapping(overlapped);
             write_atomically(path, captured.to_json())
                 .map_err(|error| Diagnostic::new(format!("{error:#}")))?;
         }
         let launched = Launched::of(name, launch);
-        let explored = self.device.launch(loaded.id, launch, &options);
+        let explored = self
+            .device
+            .launch_in_stream(loaded.id, launch, &options, overlapped);
         // That clears the line of progress.
         drop(options);
-        let explored = explored.map_err(|error| {
+        let (explored, trail) = explored.map_err(|error| {
             Diagnostic::new(error.to_string())
                 .note(format!("launch {number}: {}", launched.brief()))
         })?;
@@ -231,7 +255,7 @@ impl Context<'_> {
         if !explored.completed && trap(&explored).is_none() {
             report.stop_at(number);
         }
-        Ok(explored)
+        Ok((explored, trail))
     }
 
     fn options_for(&mut self, function: &Function, launch: &Launch) -> Options {

@@ -1,7 +1,10 @@
-//! Streams and events. All work is done when its call returns, so they are only handles.
+//! Streams and events. All work is done when its call returns, so they are only handles, and
+//! what the last launch of each stream leaves for a programmatic dependent.
 
 use std::collections::HashMap;
 use std::time::Instant;
+
+use txbarrier_machine::Trail;
 
 use super::error::{Answer, Code};
 use super::flags::EVENT_DISABLE_TIMING;
@@ -16,6 +19,8 @@ pub struct Streams {
     handles: u64,
     streams: HashMap<u64, Stream>,
     events: HashMap<u64, Event>,
+    /// For each stream whose last work is a launch that nobody has waited for.
+    trails: HashMap<u64, Trail>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -41,6 +46,29 @@ impl Streams {
         Ok(stream.ok_or(Code::InvalidResourceHandle)?)
     }
 
+    /// Notes that a stream's launches are over before whatever follows, and gives the last one's trail.
+    pub fn drain(&mut self, handle: u64) -> Option<Trail> {
+        self.trails.remove(&same_default(handle))
+    }
+
+    pub fn drain_all(&mut self) {
+        self.trails.clear();
+    }
+
+    pub fn leave_trail(&mut self, handle: u64, trail: Trail) {
+        self.trails.insert(same_default(handle), trail);
+    }
+
+    /// Whether a launch may still be running on a GPU, beside a new one in this stream. The default
+    /// stream waits for others, and they for it.
+    pub fn has_rival(&self, handle: u64) -> bool {
+        let is_concurrent = |&other: &u64| match (same_default(handle), other) {
+            (0, it) | (it, 0) => self.streams.get(&it).is_some_and(|it| it.flags != 0),
+            _ => true,
+        };
+        self.trails.keys().any(is_concurrent)
+    }
+
     pub fn destroy(&mut self, handle: u64) -> Answer {
         Code::InvalidResourceHandle.unless(self.streams.remove(&handle).is_some())
     }
@@ -58,6 +86,11 @@ impl Streams {
         event.recorded = event.is_timed.then(Instant::now);
         Ok(())
     }
+}
+
+/// Null and `cudaStreamLegacy` are one stream.
+fn same_default(handle: u64) -> u64 {
+    if handle == 1 { 0 } else { handle }
 }
 
 impl Context<'_> {

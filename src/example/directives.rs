@@ -21,17 +21,20 @@ const NAMES: &[&str] = &[
     "feature",
     "arg",
     "host",
+    "after",
     "litmus",
     "outcomes",
     "ptx-has",
     "ptx-lacks",
 ];
 const ONCE_ONLY: &[&str] = &[
-    "launch", "explore", "arch", "maxnreg", "expect", "host", "litmus",
+    "launch", "explore", "arch", "maxnreg", "expect", "host", "after", "litmus",
 ];
-const RUST_ONLY: &[&str] = &["feature", "host", "litmus"];
+const RUST_ONLY: &[&str] = &["feature", "host", "after", "litmus"];
 /// A litmus test decides its own launch, and must run to its end.
-const NOT_FOR_LITMUS: &[&str] = &["launch", "explore", "expect", "allow", "arg", "host"];
+const NOT_FOR_LITMUS: &[&str] = &[
+    "launch", "explore", "expect", "allow", "arg", "host", "after",
+];
 
 /// Everything that an example says about itself.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +52,8 @@ pub struct Directives {
     pub checked: bool,
     pub arguments: Vec<ArgumentSpec>,
     pub host: Option<HostScript>,
+    /// The function that is launched first, and of which `main` is the programmatic dependent.
+    pub after: Option<String>,
     /// With it, `launch` and `arguments` are those of one instance at its widest scope.
     pub litmus: Option<Litmus>,
     pub ptx_checks: Vec<PtxCheck>,
@@ -144,6 +149,13 @@ impl Directives {
         {
             faults.push(Diagnostic::new(why).label(source.label(line)));
         }
+        if let Some(line) = line_with(&source.text, "after")
+            && (directives.host.is_some() || directives.archs.first() < Some(&Arch::Sm90))
+        {
+            let fault =
+                Diagnostic::new("a dependent launch needs targets from sm_90, and no `host`");
+            faults.push(fault.label(source.label(line)));
+        }
         if faults.is_empty() {
             Ok(directives)
         } else {
@@ -193,6 +205,14 @@ impl Directives {
             }
             "arg" => self.arguments.push(value.parse().map_err(Diagnostic::new)?),
             "host" => self.host = Some(value.parse().map_err(Diagnostic::new)?),
+            "after" if value.chars().all(|it| it.is_alphanumeric() || it == '_') => {
+                self.after = Some(value.to_owned());
+            }
+            "after" => {
+                return Err(Diagnostic::new(format!(
+                    "`{value}` is not a function's name"
+                )));
+            }
             "litmus" => self.litmus = Some(Litmus::parse(value)?),
             "outcomes" => {
                 let orphan = || Diagnostic::new("`outcomes` must follow a valid `litmus`");

@@ -5,7 +5,7 @@ use txbarrier_machine::{Exploration, Finding, Kind, Launch, Module, Options, Rep
 
 use super::explain::{Subject, add_new, folded};
 use super::{Extent, Run, Status, litmus};
-use crate::compile::{Compiled, HOST_KERNEL, KERNEL, ptx};
+use crate::compile::{Compiled, EARLIER_KERNEL, HOST_KERNEL, KERNEL, ptx};
 use crate::diagnostic::Diagnostic;
 use crate::example::{Example, Expectation};
 
@@ -16,6 +16,7 @@ pub fn launch(example: &Example) -> Launch {
         .machine_shape()
         .launch(Some(KERNEL), directives.argument_values());
     launch.host_kernel = directives.host.as_ref().map(|_| HOST_KERNEL.to_owned());
+    launch.after = directives.after.as_ref().map(|_| EARLIER_KERNEL.to_owned());
     launch
 }
 

@@ -87,7 +87,7 @@ fn document(book: &Book) -> Result<Sealed> {
     let cache = Cache::open()?;
     cache.get_or_fill("documentation", &digest, |folder| {
         let toolchain = Toolchain::prepare(&cache)?;
-        let mut rustdoc = toolchain.command("rustdoc", Arch::Sm90);
+        let mut rustdoc = toolchain.command("rustdoc", Arch::Sm100a);
         progress::status("Documenting", "the txbarrier crate");
         for (path, text) in &sources {
             files::write_atomically(&folder.join("src").join(path), text)?;

@@ -112,6 +112,13 @@ fn ran(examined: &Examined) -> Evidence {
             let long = format!("Stale: changed since it ran on {card}");
             Evidence::new(Mark::Partial, "stale", long)
         }
+        Hardware::NotRun
+            if examined.compiled.builds.keys().all(|it| it.is_blackwell())
+                && !examined.compiled.builds.is_empty() =>
+        {
+            let long = "Has never run on hardware: it needs a Blackwell card";
+            Evidence::new(Mark::Absent, "not run", long)
+        }
         Hardware::NotRun => Evidence::new(Mark::Absent, "not run", "Not run on a GPU"),
         Hardware::Never => Evidence::new(Mark::Absent, "never", "Never run on a GPU"),
     }

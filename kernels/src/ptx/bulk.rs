@@ -88,6 +88,18 @@ pub fn wait_group_read<const PENDING: usize>() {
 }
 // ANCHOR_END: store
 
+// ANCHOR: reduce
+/// [`store`], but it adds each 32-bit word to the one that is there, atomically.
+///
+/// # Safety
+/// As for [`store`]. Other bulk reductions may update the destination meanwhile.
+#[inline(always)]
+pub unsafe fn reduce_add(to: GlobalAddress, from: SharedAddress, bytes: u32) {
+    asm!("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [{}], [{}], {};",
+        in(reg64) to.0, in(reg32) from.0, in(reg32) bytes);
+}
+// ANCHOR_END: reduce
+
 // ANCHOR: fence
 /// Orders ordinary accesses to global memory with those of bulk copies.
 #[inline(always)]

@@ -228,3 +228,24 @@ pub unsafe fn try_wait_parity_for<S: Scope>(
         in(reg32) barrier.0, in(reg32) parity, in(reg32) nanos)
 }
 // ANCHOR_END: try
+
+// ANCHOR: relaxed
+/// [`arrive`], but it releases nothing by itself. From sm_90.
+///
+/// # Safety
+/// As for [`arrive`].
+#[inline(always)]
+pub unsafe fn arrive_relaxed<S: Scope>(barrier: SharedAddress) {
+    scoped!("mbarrier.arrive.relaxed", S, ".shared.b64 _, [{}];", in(reg32) barrier.0);
+}
+
+/// [`try_wait_parity`], but it acquires nothing by itself. From sm_90.
+///
+/// # Safety
+/// As for [`test_wait_parity`].
+#[inline(always)]
+pub unsafe fn try_wait_parity_relaxed<S: Scope>(barrier: SharedAddress, parity: u32) -> bool {
+    predicate!("mbarrier.try_wait.parity.relaxed", S, ".shared.b64 p, [{1}], {2};",
+        in(reg32) barrier.0, in(reg32) parity)
+}
+// ANCHOR_END: relaxed

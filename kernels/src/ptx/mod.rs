@@ -5,7 +5,8 @@
 //! only [`atomic`] works, and the rest panics.
 //!
 //! No `asm!` that synchronises is `nomem`, `readonly` or `pure`, so the compiler moves no access
-//! across it. None is `.aligned`, because the compiler may copy it into divergent branches.
+//! across it. None is `.aligned` where PTX has another form, because the compiler may copy it into
+//! divergent branches.
 
 // ANCHOR: targets
 #![allow(unsafe_op_in_unsafe_fn, reason = "each body is one instruction")]
@@ -50,9 +51,11 @@ pub mod barrier;
 pub mod bulk;
 pub mod cp_async;
 mod declare;
+pub mod launch;
 pub mod mbarrier;
 pub mod remote;
 pub(crate) mod special;
+pub mod tcgen05;
 pub mod tensor;
 mod time;
 pub mod warp;

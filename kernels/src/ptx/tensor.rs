@@ -1,6 +1,7 @@
 //! Bulk copies of a tensor's boxes, in tiled mode. From sm_90.
 
-use super::{SharedAddress, asm};
+use super::{ClusterAddress, GlobalAddress, SharedAddress, asm};
+use crate::scope::Scope;
 
 // ANCHOR: ranks
 /// `asm!` of a tensor copy. The rank is spliced into its name, and the map and the corner stand
@@ -78,7 +79,7 @@ pub unsafe fn store<const RANK: usize>(map: *const u8, corner: [i32; RANK], from
 // ANCHOR_END: store
 
 // ANCHOR: acquire
-/// Makes this thread's later copies see the map as the host left it.
+/// Makes this thread's later copies see the map as the host left it, or as it was released.
 ///
 /// # Safety
 /// `map` points to 128 bytes of global memory.
@@ -87,3 +88,52 @@ pub unsafe fn acquire_map(map: *const u8) {
     asm!("fence.proxy.tensormap::generic.acquire.sys [{}], 128;", in(reg64) map);
 }
 // ANCHOR_END: acquire
+
+// ANCHOR: pair
+/// [`load`], but `barrier` may be the other block's of the pair. For sm_100a.
+///
+/// # Safety
+/// As for [`load`]. That block is running (`ub.unstarted-block`, `ub.exited-block`).
+#[inline(always)]
+pub unsafe fn load_in_pair<const RANK: usize>(
+    to: SharedAddress,
+    map: *const u8,
+    corner: [i32; RANK],
+    barrier: ClusterAddress,
+) {
+    tensor_copy!(".shared::cluster.global.tile.mbarrier::complete_tx::bytes.cta_group::2 [{to}], ",
+        map, corner, ", [{barrier}];", to = in(reg32) to.0, barrier = in(reg32) barrier.0);
+}
+// ANCHOR_END: pair
+
+// ANCHOR: replace
+/// Points a map in global or shared memory at other data. For sm_90a and sm_100a.
+///
+/// # Safety
+/// It is a weak write of all 128 bytes (`race.unordered`, `race.in-flight`).
+#[inline(always)]
+pub unsafe fn replace_address(map: *mut u8, data: GlobalAddress) {
+    asm!("tensormap.replace.tile.global_address.b1024.b64 [{}], {};",
+        in(reg64) map, in(reg64) data.0);
+}
+
+/// Offers this thread's earlier writes of maps to each later [`acquire_map`] within `S`.
+#[inline(always)]
+pub fn release_maps<S: Scope>() {
+    // SAFETY: a fence only orders accesses.
+    unsafe { scoped!("fence.proxy.tensormap::generic.release", S, ";") };
+}
+// ANCHOR_END: replace
+
+// ANCHOR: publish
+/// Copies a map out of shared memory, and releases it as [`release_maps`] does.
+///
+/// # Safety
+/// The whole warp calls it together, with the same operands. Both are multiples of 128
+/// (`ub.misaligned`), and nothing uses `to` meanwhile (`race.in-flight`).
+#[inline(always)]
+pub unsafe fn publish_map<S: Scope>(to: GlobalAddress, from: SharedAddress) {
+    scoped!("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release", S,
+        ".sync.aligned [{}], [{}], 128;", in(reg64) to.0, in(reg32) from.0);
+}
+// ANCHOR_END: publish

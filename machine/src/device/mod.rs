@@ -12,10 +12,10 @@ pub use marks::Marks;
 use crate::check::explore;
 use crate::ptx::ir::Space;
 use crate::search::Aftermath;
-use crate::setup::Setup;
+use crate::setup::{Setup, refuse};
 use crate::storage::{CHOSEN, Contents, HEAP, Life, Object, Storage, Variables};
 use crate::value::Byte;
-use crate::{Launch, LaunchError, MemoryError, Module, Options, Report, Residence};
+use crate::{Launch, LaunchError, MemoryError, Module, Options, Report, Residence, Trail};
 
 /// Global memory that outlives a launch, and the modules that are loaded into it.
 ///
@@ -238,9 +238,38 @@ impl Device {
         launch: &Launch,
         options: &Options,
     ) -> Result<Report, LaunchError> {
+        Ok(self.run(id, launch, options, None)?.0)
+    }
+
+    /// The same, for a launch that a programmatic dependent may follow. With the trail of the launch
+    /// before it in its stream, it is such a dependent itself: it races with that launch until
+    /// `griddepcontrol.wait`.
+    pub fn launch_in_stream(
+        &mut self,
+        id: ModuleId,
+        launch: &Launch,
+        options: &Options,
+        overlapped: Option<&Trail>,
+    ) -> Result<(Report, Trail), LaunchError> {
+        let mut options = options.clone();
+        options.leaves_trail = true;
+        self.run(id, launch, &options, overlapped)
+    }
+
+    pub(crate) fn run(
+        &mut self,
+        id: ModuleId,
+        launch: &Launch,
+        options: &Options,
+        overlapped: Option<&Trail>,
+    ) -> Result<(Report, Trail), LaunchError> {
+        if launch.after.is_some() {
+            refuse!("on a device, launch the kernel before by itself, with `launch_in_stream`");
+        }
         let (module, variables) = &self.modules[id.0];
         let setup_with = |options: &Options| {
             let mut setup = Setup::new(module, &self.storage, variables, launch, options)?;
+            setup.prerequisite = overlapped;
             if !launch.cooperative {
                 setup.layout.grid_workspace = 0;
             }
@@ -249,10 +278,13 @@ impl Device {
         let setup = setup_with(options)?;
         let (report, aftermath) = explore(&setup, options, setup_with)?;
         let Some(Aftermath {
-            memory, runtime, ..
+            memory,
+            runtime,
+            trail,
+            ..
         }) = aftermath
         else {
-            return Ok(report);
+            return Ok((report, Trail::default()));
         };
         let blocks = runtime.allocated.keys();
         let blocks = Vec::from_iter(blocks.map(|&it| setup.layout.heap.block(it)));
@@ -264,6 +296,6 @@ impl Device {
         for (address, bytes) in memory.global_bytes() {
             self.storage.objects.write(address, bytes.as_ref());
         }
-        Ok(report)
+        Ok((report, trail))
     }
 }

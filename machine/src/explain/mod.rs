@@ -8,7 +8,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use self::causes::{Suspect, causes};
-use crate::observe::{BarrierId, Excerpt, Fault, Recorder};
+use crate::observe::{BarrierId, Excerpt, Fault, Recorder, Skip};
 use crate::schedule::{Goal, Plan, Word};
 use crate::search::{Route, Search, Until};
 use crate::setup::Setup;
@@ -37,6 +37,7 @@ pub(crate) fn explain(
     setup: &Setup,
     options: &Options,
     faults: &[(&Fault, &Rc<Route>)],
+    executed: &[bool],
     goal: impl Fn(&Fault) -> Goal,
 ) -> Explained {
     if faults.is_empty() {
@@ -64,6 +65,8 @@ pub(crate) fn explain(
         let schedule = Schedule(Word::Current(goal(fault), plan.clone()));
         let trace = story.map_or(&[][..], |it| &it.trace);
         let skip = story.and_then(|it| it.skip.or_else(|| recorder.visits.skip(setup, fault)));
+        let skip =
+            skip.or_else(|| Skip::of_arrival(setup, fault, executed).filter(|_| clues.is_empty()));
         let mut finding = words.finding(fault, skip, &clues, trace, schedule);
         let excerpt = story.and_then(|it| it.timeline.as_ref());
         finding.timeline = excerpt.map(|it| words.timeline(it, &recorder.roles));

@@ -13,7 +13,7 @@ use self::parameter::Parameter;
 use crate::setup::refuse;
 use crate::{
     Blocks, Card, Device, Dim3, Exploration, Launch, LaunchError, Module, ModuleId, Options,
-    ParseBlocksError, Report, Rule,
+    ParseBlocksError, Report, Rule, Trail,
 };
 
 const VERSION: u32 = 1;
@@ -54,6 +54,8 @@ struct Fields {
     parameters: Vec<Parameter>,
     #[serde(default)]
     memory: Vec<Buffer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overlaps: Option<Trail>,
     ptx: String,
 }
 
@@ -176,8 +178,16 @@ impl LaunchFile {
             },
             parameters: launch.arguments.iter().map(Parameter::of).collect(),
             memory: buffer::capture(device, module),
+            overlaps: None,
             ptx: ptx.to_owned(),
         })
+    }
+
+    /// The same launch, as the programmatic dependent of one that has left this trail.
+    #[must_use]
+    pub fn overlapping(mut self, trail: Option<&Trail>) -> Self {
+        self.0.overlaps = trail.cloned();
+        self
     }
 
     /// The text of its module.
@@ -225,12 +235,14 @@ impl LaunchFile {
             arguments,
             host_kernel: file.host_kernel.clone(),
             cooperative: file.cooperative,
+            after: None,
         };
         Ok(LoadedLaunch {
             launch,
             device,
             module: id,
             buffers,
+            overlaps: file.overlaps.clone(),
             completed: false,
         })
     }
@@ -245,13 +257,15 @@ pub struct LoadedLaunch {
     module: ModuleId,
     /// Those of the file, each with its address and without its contents.
     buffers: Vec<Buffer>,
+    overlaps: Option<Trail>,
     completed: bool,
 }
 
 impl LoadedLaunch {
     /// Explores the launch as [`Device::launch`] does.
     pub fn run(&mut self, options: &Options) -> Result<Report, LaunchError> {
-        let report = self.device.launch(self.module, &self.launch, options)?;
+        let (report, _) =
+            (self.device).run(self.module, &self.launch, options, self.overlaps.as_ref())?;
         self.completed = report.completed;
         Ok(report)
     }

@@ -4,7 +4,7 @@ use super::Party;
 use crate::Agent;
 use crate::ptx::ir::{Fence, GroupKind, Semantics};
 use crate::setup::{BlockId, Point};
-use crate::state::Effect;
+use crate::state::{Effect, TensorOp};
 use crate::value::Value;
 
 #[derive(Clone, Debug)]
@@ -100,6 +100,35 @@ pub(crate) enum Action {
         kind: GroupKind,
         pending: u32,
         reads_only: bool,
+    },
+
+    AllocateColumns {
+        first: u32,
+        columns: u32,
+    },
+    FreeColumns {
+        first: u32,
+        columns: u32,
+    },
+    Relinquish,
+    IssueTensorOp {
+        op: TensorOp,
+        /// Where its two sources start, and the tensor memory that it is about.
+        places: [Option<u64>; 3],
+    },
+    AwaitTensorMoves {
+        loads: bool,
+    },
+    CommitTensorOps {
+        barrier: u64,
+    },
+
+    TryCancel {
+        /// The first block of the cluster.
+        cancelled: Option<BlockId>,
+    },
+    GridDependency {
+        waits: bool,
     },
 }
 

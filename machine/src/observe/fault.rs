@@ -1,14 +1,16 @@
 //! What can go wrong. Addresses are physical.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::BarrierCounts;
+use super::{BadTensorUse, BarrierCounts};
 use crate::order::{Knowledge, Origin, Record};
 use crate::ptx::ir::{Decision, FunctionId, MbarrierAction, Space};
 use crate::setup::{BadAddress, BlockId, Point, Shape, ThreadId};
 use crate::state::Class;
+use crate::trail::Unfinished;
 use crate::value::Value;
 use crate::{Agent, Assertion, Rule, TensorElement};
 
@@ -95,7 +97,11 @@ pub(crate) enum Violation {
     InitNotOrdered {
         barrier: u64,
         is_remote: bool,
+        /// Whether the init comes first in every schedule.
+        is_earlier: bool,
     },
+    /// At the commit.
+    LateCommit(u64),
     /// Then the use.
     InvalidatedInUse {
         barrier: u64,
@@ -250,6 +256,16 @@ pub(crate) enum Violation {
     RegistersUnsynchronized,
     /// The same, but the count stays as it is.
     RepeatedRegisters(u32),
+    TensorMemory(BadTensorUse),
+
+    /// Then the request that failed.
+    CancelsAfterFailure,
+    /// A dependent's access races with the kernel before it.
+    EarlyAccess {
+        address: u64,
+        later: (ThreadId, Class),
+        earlier: Arc<Unfinished>,
+    },
 
     /// One party for each of the first kinds of waiter.
     Deadlock(Rc<Deadlock>),
@@ -271,6 +287,12 @@ impl Violation {
             Self::Race(race) => race.rule,
             Self::NotABarrierAddress => Rule::BarrierAddress,
             Self::BarrierOffset => Rule::BarrierOffset,
+            Self::InitNotOrdered {
+                is_remote: true,
+                is_earlier: true,
+                ..
+            } => Rule::UnfencedInit,
+            Self::LateCommit(_) => Rule::LateCommit,
             Self::NeverInitialized(_)
             | Self::Invalidated(_)
             | Self::InitNotOrdered { .. }
@@ -315,6 +337,9 @@ impl Violation {
             Self::FragmentInFlight { .. } => Rule::WgmmaRegisters,
             Self::RegisterDirection { .. } | Self::RegistersUnsynchronized => Rule::RegisterCount,
             Self::RepeatedRegisters(_) => Rule::RepeatedRegisters,
+            Self::TensorMemory(fault) => fault.rule(),
+            Self::CancelsAfterFailure => Rule::CancelAfterFailure,
+            Self::EarlyAccess { .. } => Rule::DependentLaunch,
             Self::Deadlock(deadlock) => deadlock.waiters[0].cause.rule(),
         }
     }
@@ -397,6 +422,13 @@ pub(crate) enum Cause {
         wanted: u32,
         pool: u32,
     },
+    /// Of tensor memory.
+    Columns {
+        wanted: u32,
+        taken: u32,
+    },
+    /// A warp of this block has yet to ask for the same.
+    Peer(BlockId),
     Arrivals(u64),
     Value(u64),
     OwnStack,
@@ -414,6 +446,7 @@ impl Cause {
         match self {
             Self::Bytes(_) => Rule::MissingBytes,
             Self::Registers { .. } => Rule::RegisterDeadlock,
+            Self::Columns { .. } | Self::Peer(_) => Rule::TmemDeadlock,
             Self::Arrivals(_) => Rule::MissingArrivals,
             Self::Value(_) | Self::OwnStack | Self::Loop => Rule::EndlessPoll,
             Self::Lanes | Self::Shares => Rule::WarpDeadlock,

@@ -15,6 +15,7 @@ mod skip;
 mod stance;
 mod step;
 mod subjects;
+mod tensor_fault;
 mod visits;
 
 pub(crate) use census::{Census, Clue, Init, Says};
@@ -33,6 +34,7 @@ pub(crate) use recorder::{Recorder, Roles, Story};
 pub(crate) use skip::{Omission, Skip};
 pub(crate) use stance::Stance;
 pub(crate) use step::Step;
+pub(crate) use tensor_fault::{BadDescriptor, BadTensorUse};
 pub(crate) use visits::Visits;
 
 use crate::setup::Setup;

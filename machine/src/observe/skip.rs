@@ -1,14 +1,14 @@
-//! A wait that a thread has left out, and how to find one between two of its arrivals.
+//! A wait or an arrival that a thread has left out, and how to find one.
 
 use super::{Action, BarrierId, Fault, Log, Party, Step, Violation};
-use crate::Agent;
 use crate::ptx::ir::{MbarrierAction, NamedAction, Op};
 use crate::setup::{Point, Setup, owner};
+use crate::{Agent, Rule};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Skip {
     pub agent: Agent,
-    pub wait: Point,
+    pub point: Point,
     pub omission: Omission,
 }
 
@@ -18,6 +18,8 @@ pub(crate) enum Omission {
     AfterVainTest,
     BetweenArrivals,
     Always,
+    /// The point is an arrival, which every thread has gone past.
+    Arrival,
 }
 
 impl Skip {
@@ -51,12 +53,40 @@ impl Skip {
             } else if is_last_lap(step) {
                 return Some(Self {
                     agent,
-                    wait: tried.or_else(|| wait_above(setup, point))?,
+                    point: tried.or_else(|| wait_above(setup, point))?,
                     omission: tried.map_or(Omission::BetweenArrivals, |_| Omission::AfterVainTest),
                 });
             }
         }
         None
+    }
+
+    /// For a phase that lacks arrivals, the only line of its function whose arrival was always gone past.
+    /// `executed` tells, by `Pc`, which instructions some thread ran.
+    pub fn of_arrival(setup: &Setup, fault: &Fault, executed: &[bool]) -> Option<Self> {
+        let Party { agent, point } = fault.parties[0];
+        let code = setup.module.function_at(point.pc).code.clone();
+        let (start, ran) = (code.start, |pc| executed[pc as usize]);
+        let arrivals = code.filter(|&pc| {
+            matches!(setup.op(pc), Op::Mbarrier(it) if matches!(it.action, MbarrierAction::Arrive { .. }))
+        });
+        let is_gone_past = |pc| match (start..pc).rfind(|&it| ran(it)).map(|it| setup.op(it)) {
+            Some(&Op::Branch(target)) => target > pc && ran(target),
+            _ => setup.module.code[pc as usize].guard.is_some() && ran(pc - 1) && ran(pc + 1),
+        };
+        let position = |pc| setup.points.position(setup.module, Point { pc, ..point });
+        let (taken, others): (Vec<_>, Vec<_>) = arrivals.partition(|&it| ran(it));
+        let taken = Vec::from_iter(taken.into_iter().map(position));
+        let mut skipped = (others.into_iter())
+            .filter(|&pc| pc > start && is_gone_past(pc) && !taken.contains(&position(pc)));
+        let pc = skipped
+            .next()
+            .filter(|_| fault.rule() == Rule::MissingArrivals)?;
+        (skipped.all(|it| position(it) == position(pc))).then_some(Self {
+            agent,
+            point: Point { pc, ..point },
+            omission: Omission::Arrival,
+        })
     }
 }
 

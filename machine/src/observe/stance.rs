@@ -12,6 +12,7 @@ pub(crate) enum Stance {
     AwaitsLanes,
     AwaitsGroup,
     AwaitsRegisters,
+    AwaitsTensorMemory,
     /// It goes round a loop in which nothing changes.
     Loops,
     Exited,

@@ -22,7 +22,7 @@ pub(crate) struct Step {
     /// How many events it stands for.
     pub events: u32,
     /// For each address that the action has, the bytes from the lowest to past the highest.
-    pub spans: [Option<Range<u64>>; 2],
+    pub spans: [Option<Range<u64>>; 3],
     /// Whether its accesses are all to one address, with one value.
     pub is_uniform: bool,
     /// The operations that it issues.
@@ -33,7 +33,7 @@ impl Step {
     pub fn new(setup: &Setup, event: &Event) -> Self {
         let span = |start: Option<u64>, bytes: u32| start.map(|it| it..it + u64::from(bytes));
         let mut crowd = Crowd::of(event.agent);
-        let (mut spans, mut issued) = ([None, None], None);
+        let (mut spans, mut issued) = ([None, None, None], None);
         match event.action {
             Action::Access { address, bytes, .. } => spans[0] = span(Some(address), bytes),
             Action::IssueCopy {
@@ -43,12 +43,13 @@ impl Step {
                 destination,
                 ..
             } => {
-                spans = [span(source, bytes), span(destination, bytes)];
+                spans = [span(source, bytes), span(destination, bytes), None];
                 issued = Some(Crowd::of(Agent::Copy(label)));
             }
             Action::IssueArrival { label } => issued = Some(Crowd::of(Agent::Copy(label))),
-            Action::IssueProduct(tiles) => {
-                spans = tiles.map(|start| span(start, 1));
+            Action::IssueTensorOp { places, .. } => spans = places.map(|start| span(start, 1)),
+            Action::IssueProduct([a, b]) => {
+                spans = [a, b, None].map(|start| span(start, 1));
                 crowd = Crowd::group_of(event.agent, WARPGROUP);
             }
             _ => {}
@@ -120,7 +121,7 @@ impl Step {
         match self.action {
             Action::Access { effect, .. } => effect == Effect::Read || self.is_weak_access(),
             Action::IssueCopy { barrier, .. } => barrier.is_none(),
-            Action::IssueProduct(_) => true,
+            Action::IssueProduct(_) | Action::IssueTensorOp { .. } => true,
             _ => self.is_vain(),
         }
     }
@@ -215,6 +216,7 @@ fn are_alike(a: Action, b: Action) -> bool {
         ) => (is_over, open) == (passes, phase),
         (Update { update, .. }, Update { update: other, .. }) => update == other,
         (IssueArrival { .. }, IssueArrival { .. }) | (IssueProduct(_), IssueProduct(_)) => true,
+        (IssueTensorOp { .. }, IssueTensorOp { .. }) => true,
         _ => a == b,
     }
 }

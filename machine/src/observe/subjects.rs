@@ -1,6 +1,6 @@
 //! What a fault is about.
 
-use super::{BarrierId, Cause, Fault, Violation};
+use super::{BadTensorUse, BarrierId, Cause, Fault, Violation};
 use crate::setup::{BlockId, Shape, owner};
 
 impl Cause {
@@ -51,6 +51,7 @@ impl Fault {
             | Overwritten(barrier)
             | PeerPhase { barrier, .. }
             | InitNotOrdered { barrier, .. }
+            | LateCommit(barrier)
             | InvalidatedInUse { barrier, .. }
             | LiveAccess { barrier, .. }
             | ArrivalRange { barrier, .. }
@@ -78,6 +79,7 @@ impl Fault {
     pub fn is_past(&self, party: usize) -> bool {
         match self.violation {
             Violation::CanBeLapped { .. } => party == 0,
+            Violation::TensorMemory(BadTensorUse::Leak { .. }) => true,
             Violation::ExitedBlock { by_operation, .. } => party > 0 || !by_operation,
             _ => party > 0,
         }

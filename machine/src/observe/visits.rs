@@ -88,7 +88,7 @@ impl Visits {
         }
         is_taken_by_others.then_some(Skip {
             agent,
-            wait,
+            point: wait,
             omission: Omission::Always,
         })
     }

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::clock::Clock;
+use super::clock::{Clock, Stamp};
+use crate::ptx::ir::Scope;
 use crate::setup::BlockId;
 
 /// A sense in which past operations are ordered. Where there is a block, it is so only for that
@@ -16,10 +17,12 @@ pub(crate) enum Extent {
     /// The same, if the scopes since the proxy fence were wide enough.
     AsyncMisscoped(Option<BlockId>),
     AsyncGlobal,
-    /// Before a fence that releases to the tensormap proxy.
-    TensorMapReleased,
-    /// Before reads by the tensormap proxy.
-    TensorMap,
+    /// Before accesses by the async proxy, if it is a read of shared memory.
+    AsyncReads,
+    /// Before a fence by a block that releases to the tensormap proxy.
+    TensorMapReleased(Scope, BlockId),
+    /// Before a block's reads of the tensor map at an address.
+    TensorMap(BlockId, u64),
     /// Before a `fence.sc` of the whole device.
     ScFence,
     /// Before such a fence, which every later `fence.sc` must follow in Fence-SC order.
@@ -30,6 +33,24 @@ pub(crate) enum Extent {
     Lanes,
     /// Before a `match.any`, by which libcu++ picks the lane that ends a pipeline for its warp.
     Matched,
+    /// A `tcgen05` operation that is over, before a `tcgen05.fence::before_thread_sync` or a commit.
+    BeforeSync,
+    /// The same, and then before the thread's own `tcgen05.fence::after_thread_sync`.
+    AfterSync,
+    /// A product, copy or shift that has been issued. The next two add each fence to that.
+    Issued,
+    IssuedBeforeSync,
+    IssuedAfterSync,
+    /// A `tcgen05.ld` whose registers have been used.
+    Used,
+}
+
+impl Extent {
+    /// Whether every order of execution passes it on, relaxed or not (PTX 9.7.16.6.3).
+    #[inline]
+    pub(super) fn follows_execution(self) -> bool {
+        matches!(self, Self::BeforeSync | Self::IssuedBeforeSync | Self::Used)
+    }
 }
 
 /// A clock for each extent that has one, sorted. Most views have none, and the rest share theirs.
@@ -55,6 +76,21 @@ impl Extents {
         match clocks.binary_search_by_key(&extent, |it| it.0) {
             Ok(index) => clocks[index].1.join(clock),
             Err(index) => clocks.insert(index, (extent, clock.clone())),
+        }
+    }
+
+    pub fn raise(&mut self, extent: Extent, stamp: Stamp) {
+        let mut clock = self.get(extent).cloned().unwrap_or_default();
+        clock.raise(stamp);
+        self.add(extent, &clock);
+    }
+
+    /// Takes in those of `other` that follow execution.
+    #[inline]
+    pub fn join_caused(&mut self, other: &Self) {
+        if let Some(theirs) = &other.0 {
+            let passed = theirs.iter().filter(|it| it.0.follows_execution());
+            passed.for_each(|it| self.add(it.0, &it.1));
         }
     }
 

@@ -4,7 +4,8 @@
 
 use super::clock::Clock;
 use super::{Extent, Stamp, View};
-use crate::setup::BlockId;
+use crate::ptx::ir::Scope;
+use crate::setup::{BlockId, Shape};
 
 impl View {
     pub(super) fn past(&self, own: Stamp) -> Clock {
@@ -44,14 +45,36 @@ impl View {
         self.extents.add(Extent::Matched, &lanes.ordered);
     }
 
-    pub fn release_tensor_maps(&mut self, own: Stamp) {
-        self.extents.add(Extent::TensorMapReleased, &self.past(own));
+    pub fn release_tensor_maps(&mut self, own: Stamp, scope: Scope, block: BlockId) {
+        (self.extents).add(Extent::TensorMapReleased(scope, block), &self.past(own));
     }
 
-    pub fn acquire_tensor_maps(&mut self) {
-        if let Some(released) = self.extents.get(Extent::TensorMapReleased).cloned() {
-            self.extents.add(Extent::TensorMap, &released);
+    /// The fence is for one map, and for the block that makes it.
+    pub fn acquire_tensor_map(&mut self, map: u64, scope: Scope, block: BlockId, shape: &Shape) {
+        for (extent, released) in self.extents.clone().iter() {
+            if let Extent::TensorMapReleased(theirs, releaser) = *extent
+                && shape.distance(block, releaser) <= scope.min(theirs)
+            {
+                self.extents.add(Extent::TensorMap(block, map), released);
+            }
         }
+    }
+
+    /// Synchronises with the `tcgen05` operations that `other` knows to be over, and with nothing else.
+    pub fn take_finished(&mut self, other: &Self) {
+        (other.extents.get(Extent::BeforeSync)).inspect(|it| self.ordered.join(it));
+    }
+
+    /// What a `tcgen05.fence::after_thread_sync` orders before its thread's later operations.
+    pub fn after_thread_sync(&self) -> Self {
+        let mut fenced = Self::default();
+        for (before, after) in [
+            (Extent::BeforeSync, Extent::AfterSync),
+            (Extent::IssuedBeforeSync, Extent::IssuedAfterSync),
+        ] {
+            (self.extents.get(before)).inspect(|it| fenced.extents.add(after, it));
+        }
+        fenced
     }
 
     /// The part of it that bears on the shared memory of one block, or of all. With `async_only`,
@@ -69,13 +92,16 @@ impl View {
             }
         };
         keep(false, None, &self.ordered);
+        let mut reads = None;
         for (extent, clock) in self.extents.iter() {
             match *extent {
                 Extent::Shared(theirs) => keep(false, theirs, clock),
                 Extent::AsyncShared(theirs) => keep(true, theirs, clock),
+                Extent::AsyncReads => reads = Some(clock),
                 _ => {}
             }
         }
+        reads.inspect(|it| part.extents.add(Extent::AsyncReads, it));
         part
     }
 }

@@ -54,6 +54,12 @@ impl Releases {
         into.join_caused(&self.relaxed);
     }
 
+    /// Adds to a view all that is released at a scope or a wider one, and says whether there is any.
+    pub fn gather(&self, scope: Scope, into: &mut View) -> bool {
+        let wide = self.scoped.iter().filter(|it| it.0 >= scope);
+        wide.map(|it| into.join(&it.2)).count() > 0
+    }
+
     /// Whether nothing here could be acquired.
     pub fn is_relaxed(&self) -> bool {
         self.scoped.is_empty()

@@ -93,6 +93,13 @@ impl View {
         self.caused.raise(stamp);
     }
 
+    /// Puts an operation, and the earlier ones of its slot, in an extent. Epoch 0 stands for none.
+    pub fn note(&mut self, extent: Extent, stamp: Stamp) {
+        if stamp.epoch > 0 {
+            self.extents.raise(extent, stamp);
+        }
+    }
+
     /// Synchronises with `other`.
     #[inline]
     pub fn join(&mut self, other: &Self) {
@@ -109,7 +116,8 @@ impl View {
         self.caused.join(&other.caused);
         for (extent, clock) in other.extents.iter() {
             match *extent {
-                Extent::Lanes => self.extents.add(Extent::Lanes, clock),
+                Extent::Lanes | Extent::Issued => self.extents.add(*extent, clock),
+                _ if extent.follows_execution() => self.extents.add(*extent, clock),
                 Extent::AsyncShared(owner) | Extent::AsyncMisscoped(owner) => {
                     self.extents.add(Extent::AsyncMisscoped(owner), clock);
                 }
@@ -123,6 +131,7 @@ impl View {
         self.caused.join(&other.ordered);
         self.caused.join(&other.misscoped);
         self.caused.join(&other.caused);
+        self.extents.join_caused(&other.extents);
     }
 }
 

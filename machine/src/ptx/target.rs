@@ -52,6 +52,18 @@ impl Target {
                 let (number, needs) = oldest_for_matrices(opcode, modifiers);
                 (self.number >= number, needs)
             }
+            "tcgen05" => (
+                self.is_specific && (100..120).contains(&self.number),
+                "sm_100a",
+            ),
+            "cp" if modifiers.iter().any(|it| it.starts_with("cta_group")) => (
+                self.is_specific && (100..120).contains(&self.number),
+                "sm_100a",
+            ),
+            "clusterlaunchcontrol" if modifiers.contains(&"multicast::cluster::all") => {
+                (self.is_specific && self.number >= 100, "sm_100a")
+            }
+            "clusterlaunchcontrol" => (self.number >= 100, "sm_100"),
             "setmaxnreg" => (self.is_specific, "sm_90a"),
             "tensormap" if modifiers.contains(&"replace") => (self.is_specific, "sm_90a"),
             "tensormap" | "elect" | "mapa" | "getctarank" | "stmatrix" | "griddepcontrol" => {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Access, Footprint, Rules, Touch, patterns, private};
+use super::{Access, Footprint, Rules, Touch, dependent, patterns, private};
 use crate::observe::{Action, Outcome, Sink};
 use crate::order::Releases;
 use crate::ptx::alu::Combine;
@@ -379,6 +379,12 @@ pub(crate) fn synchronize(
     for (address, bytes) in scalars(access) {
         if semantics.order.acquires() {
             patterns::acquire_earlier(setup, reader, semantics.scope, address);
+        }
+        if setup
+            .prerequisite
+            .is_some_and(|it| it.flags.contains(&address))
+        {
+            dependent::read_flag(setup, reader, semantics, address);
         }
         match memory.strong_at(address) {
             // Within a word, it synchronises as a GPU does, though `race.subword` is reported.

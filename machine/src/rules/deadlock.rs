@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Rules, cluster, gather, mbarrier, named};
+use super::{Rules, cluster, gather, mbarrier, named, tensor_core};
 use crate::observe::{Cause, Deadlock, Fault, Obstacle, Party, Violation, Waiters};
 use crate::ptx::ir::Op;
 use crate::setup::{Point, ThreadId, WARP, WARPGROUP, owner};
@@ -149,6 +149,7 @@ fn cause(rules: &Rules, id: ThreadId, loops: &Loops) -> Cause {
                 pool: state.register_pool,
             }
         }
+        Status::AwaitingTensorMemory => tensor_core::hindrance(rules, id),
         Status::AtNamed(barrier) => Cause::Named(block, barrier),
         Status::Gathering(Meeting::Named) => Cause::Named(
             block,

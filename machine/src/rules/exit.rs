@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Rules, cluster, named};
+use super::{Rules, cluster, named, tensor_core};
 use crate::observe::{Action, Fault, Party, Violation};
 use crate::setup::{ThreadId, WARP};
 use crate::state::Status;
@@ -25,7 +25,11 @@ pub(super) fn exit(rules: &mut Rules, id: ThreadId) {
     }
 
     let active = block.named.iter().filter(|(_, it)| !it.arrivals.is_empty());
-    for barrier in active.map(|(&barrier, _)| barrier).collect::<Vec<_>>() {
+    let active = Vec::from_iter(active.map(|(&barrier, _)| barrier));
+    if block.running == 0 {
+        tensor_core::check_leaks(rules, id, index);
+    }
+    for barrier in active {
         named::try_end_phase(rules, index, barrier);
     }
     // Lanes that waited for this one try again.

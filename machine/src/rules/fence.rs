@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{Rules, overtaking};
+use super::{Rules, overtaking, tensor_core};
 use crate::observe::Action;
-use crate::order::{ScFences, Stamp, View};
+use crate::order::{Extent, ScFences, Stamp, View};
 use crate::ptx::ir::{Fence, Order, Proxy, Scope, Semantics, Space};
 use crate::setup::{Counter, Setup, ThreadId};
 use crate::state::Thread;
@@ -30,6 +30,10 @@ pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
             let released = past.restricted_to_shared(own_block, proxy == Proxy::Async);
             thread.fenced.at(Scope::Cluster, block).join(&released);
         }
+        Fence::ReleaseReads => {
+            thread.view.note(Extent::AsyncReads, own);
+            (thread.fenced.at(Scope::Cluster, block)).note(Extent::AsyncReads, own);
+        }
         Fence::AcquireShared(proxy) => {
             let mut offered = View::default();
             (thread.observed.anywhere).acquire(&mut offered, Scope::Cluster, block, &setup.shape);
@@ -52,8 +56,13 @@ pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
                 thread.view.fence_async_global(own);
             }
         }
-        Fence::TensorMapProxy { acquires: false } => thread.view.release_tensor_maps(own),
-        Fence::TensorMapProxy { acquires: true } => thread.view.acquire_tensor_maps(),
+        Fence::ReleaseTensorMaps(scope) => thread.view.release_tensor_maps(own, scope, block),
+        Fence::AcquireTensorMap(scope, map) => {
+            let map = map.offset_from(thread.context.bits(map.base));
+            (thread.view).acquire_tensor_map(map, scope, block, &setup.shape);
+        }
+        Fence::BeforeThreadSync => tensor_core::before_thread_sync(setup, thread),
+        Fence::AfterThreadSync => tensor_core::after_thread_sync(thread),
     }
     rules.emit_thread(id, Action::Fence(fence));
 }

@@ -37,6 +37,10 @@ pub(crate) enum Touch {
     ActiveLanes,
     /// It takes a place in Fence-SC order.
     ScFence,
+    /// It allocates or frees a block's tensor memory.
+    TensorColumns(BlockId),
+    /// It asks to cancel a cluster.
+    Unstarted,
     /// It starts an asynchronous operation.
     Issue,
 }
@@ -73,6 +77,11 @@ impl Access {
     /// Its first byte.
     pub fn start(&self) -> u64 {
         self.ranges[0].start
+    }
+
+    /// What an operation's access costs, in steps.
+    pub fn work(&self) -> u64 {
+        self.ranges.iter().map(|it| (it.end - it.start) / 16).sum()
     }
 
     #[inline(always)]
@@ -187,6 +196,8 @@ impl Footprint {
                 grows,
             }),
             Object::ActiveLanes => Some(Touch::ActiveLanes),
+            Object::TensorColumns => Some(Touch::TensorColumns(context.block)),
+            Object::Unstarted => Some(Touch::Unstarted),
             Object::Deferred(_) => Some(Touch::Issue),
         };
         let touches = touch.map_or_else(SmallVec::new, |it| SmallVec::from_buf([it]));
@@ -208,7 +219,7 @@ impl Footprint {
         };
         let mut update = Update::default();
         match &operation.work {
-            Work::None => {}
+            Work::None | Work::Commit { .. } => {}
             Work::Transfer(transfer) => {
                 let block = setup.shape.block_of(id.thread);
                 let mut accesses = transfer_accesses(transfer, block);

@@ -91,13 +91,18 @@ pub(super) fn pool(rules: &mut Rules, lanes: &[ThreadId]) -> View {
 /// Lets lanes go on that have waited for each other, which orders no memory. Gives their past.
 pub(super) fn disperse(rules: &mut Rules, lanes: &[ThreadId]) -> View {
     let pooled = pool(rules, lanes);
+    let_go(rules, lanes, &pooled);
+    pooled
+}
+
+/// The same, for lanes whose past has been pooled.
+pub(super) fn let_go(rules: &mut Rules, lanes: &[ThreadId], pooled: &View) {
     let mut caused = View::default();
-    caused.join_caused(&pooled);
+    caused.join_caused(pooled);
     for &lane in lanes {
         rules.world.thread_mut(lane).view.join(&caused);
         rules.world.resume(lane);
     }
-    pooled
 }
 
 /// Whether an instruction is a barrier at which the lanes of a warp must all stand.

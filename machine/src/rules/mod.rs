@@ -7,9 +7,11 @@
 
 mod access;
 mod asynchronous;
+mod cancel;
 mod cluster;
 mod coherence;
 mod deadlock;
+mod dependent;
 mod exit;
 mod fence;
 mod footprint;
@@ -23,11 +25,13 @@ mod patterns;
 mod private;
 mod race;
 mod runtime;
+mod tensor_core;
 mod warp;
 
 pub(crate) use access::synchronize;
 pub(crate) use coherence::{Lags, forget_hidden_writes, recalled};
 pub(crate) use deadlock::{Loops, Polled};
+pub(crate) use dependent::trail;
 pub(crate) use footprint::{Access, BarrierOperation, Footprint, Touch};
 pub(crate) use mbarrier::awaited_end;
 pub(crate) use overtaking::{orderless_reduction, unheeded_reduction};
@@ -66,8 +70,9 @@ pub(crate) enum Next {
 pub(crate) enum Variant {
     #[default]
     Usual,
-    /// At an `activemask`, the lane leaves out the others that stand there.
-    Alone,
+    /// At an `activemask`, the lane leaves out the others that stand there. A request to cancel a
+    /// cluster fails.
+    Other,
     /// A strong access misses this many of the newest writes.
     Stale(u8),
 }
@@ -132,9 +137,17 @@ impl Rules<'_> {
     /// offered by the first.
     pub fn variants(&self, actor: Actor) -> &'static [Variant] {
         match actor {
+            Actor::Thread(id)
+                if let Op::TryCancel(_) = self.setup.op(self.world.context(id).point.pc) =>
+            {
+                match self.world.admission.has_unstarted(self.setup) {
+                    true => &[Variant::Usual, Variant::Other],
+                    false => &[Variant::Usual],
+                }
+            }
             Actor::Thread(id) => match warp::companions(self.setup, self.world, id)[..] {
-                [first, _, ..] if first == id => &[Variant::Usual, Variant::Alone],
-                [_, _, ..] => &[Variant::Alone],
+                [first, _, ..] if first == id => &[Variant::Usual, Variant::Other],
+                [_, _, ..] => &[Variant::Other],
                 _ => &[Variant::Usual],
             },
             Actor::Async(_) => &[Variant::Usual],
@@ -172,6 +185,9 @@ impl Rules<'_> {
     }
 
     fn execute(&mut self, id: ThreadId, step: &Footprint, variant: Variant) -> Outcome<Taken> {
+        if self.setup.features.tensor_memory {
+            tensor_core::note_uses(self, &step.lanes);
+        }
         for access in step.accesses() {
             runtime::heap::check_live(self.world, access)?;
             race::judge_thread(self, access)?;
@@ -183,6 +199,8 @@ impl Rules<'_> {
             Op::Atomic(atomic) => access::atomic(self, id, atomic, step)?,
             Op::Call(call) => runtime::execute(self, id, call)?,
             Op::Fence(fence) => fence::fence(self, id, *fence),
+            &Op::GridDependency { waits } => dependent::control(self, id, waits),
+            Op::TryCancel(request) => cancel::try_cancel(self, id, request, variant)?,
             Op::Mbarrier(mbarrier) => mbarrier::execute(self, id, mbarrier, step)?,
             Op::CpAsync(copy) => asynchronous::cp_async(self, id, copy)?,
             Op::BulkCopy(copy) => asynchronous::bulk_copy(self, id, copy)?,
@@ -204,6 +222,7 @@ impl Rules<'_> {
             Op::Mma(mma) => return Ok(matrix::mma(self, lanes, mma)),
             Op::WgmmaFence => return matrix::wgmma_fence(self, lanes),
             Op::Wgmma(wgmma) => return matrix::wgmma(self, lanes, wgmma),
+            Op::Tcgen05(instruction) => return tensor_core::execute(self, lanes, instruction),
             &Op::SetMaxRegisters { count, grows } => {
                 return matrix::set_max_registers(self, id, lanes, count, grows);
             }
@@ -213,7 +232,6 @@ impl Rules<'_> {
             | Op::Uncomputed { .. }
             | Op::Unsupported(_)
             | Op::Hint
-            | Op::GridDependency
             | Op::Special { .. }
             | Op::VariableAddress { .. }
             | Op::FrameAddress { .. }

@@ -228,13 +228,16 @@ fn run_in_line(context: &mut Context, setup: &Setup, meter: &mut Meter, op: &Op)
             (dsts.iter()).for_each(|&dst| context.set(dst, Value::UNCOMPUTED));
         }
         Op::Unsupported(message) => return Err(Obstacle::Unsupported(message.clone()).into()),
-        Op::Hint | Op::GridDependency => {}
+        Op::Hint => {}
         Op::Special { dst, register } => {
             let value = special(context, setup, *register);
             context.set(*dst, Value::known(value));
         }
         Op::VariableAddress { dst, variable } => {
-            context.set(*dst, Value::known(setup.layout.variable(*variable)));
+            context.set(
+                *dst,
+                Value::known(setup.variable_address(context.block, *variable)),
+            );
         }
         Op::FrameAddress { dst, offset } => {
             context.set(

@@ -5,13 +5,16 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Access, Rules, idioms};
+use super::{Access, Rules, dependent, idioms, tensor_core};
 use crate::Rule;
 use crate::observe::{Fault, Outcome, Party, Race, Violation};
 use crate::order::{Extent, Knowledge, Origin, Record, Stamp};
 use crate::ptx::ir::{Proxy, Scope};
-use crate::setup::{BlockId, Counter, Point, Setup, ThreadId, WARP, WARPGROUP, owner};
-use crate::state::{Block, Class, Effect, MbarrierState, Memory, Performer, Thread, Window, World};
+use crate::setup::{BlockId, Cell, Counter, Point, Setup, ThreadId, WARP, WARPGROUP, owner};
+use crate::state::{
+    Block, Class, Effect, MbarrierState, Memory, Performer, TensorOp, Thread, Window, World,
+};
+use crate::tensor_map::MAP_ALIGN;
 
 /// The parts of a world that an access is judged against and recorded in.
 pub(super) struct Judge<'a> {
@@ -69,12 +72,17 @@ impl Judge<'_> {
         let (setup, class, owner) = (self.setup, access.class, owner(access.start()));
         let mut inits = Vec::new();
         if let Some(owner) = owner {
-            for origin in origins {
-                self.visit(origin, owner, class.proxy == Proxy::Async);
+            // A pair frees its tensor memory together, and either block may exit at once.
+            if class.performer != Performer::TensorCore(TensorOp::Deallocation) {
+                (origins.iter()).for_each(|it| self.visit(it, owner, class.proxy == Proxy::Async));
             }
             if !self.mbarriers.is_empty() {
                 inits = self.avoid_barriers(&origins[0], access)?;
             }
+        }
+        if let Some(trail) = setup.prerequisite {
+            self.faults
+                .extend(dependent::race(setup, trail, &origins[0], access));
         }
         let records = origins.iter().map(|it| it.record);
         let mut races: Vec<(Race, &Origin, Record)> = Vec::new();
@@ -294,14 +302,22 @@ impl Pair<'_> {
     #[inline]
     fn broken_rule(&self, setup: &Setup, strength: Strengths) -> Option<Rule> {
         let (earlier, later, view) = (self.earlier, self.later, self.origin.view);
+        if let Performer::TensorCore(op) = earlier.performer
+            && Cell::at(self.address).is_some()
+        {
+            return tensor_core::broken_rule(self, op);
+        }
         if later.proxy == Proxy::Async
             && matches!(earlier.proxy, Proxy::Generic | Proxy::Async)
-            && view.is_fenced_for_async(self.owner, self.record.stamp)
+            && (view.is_fenced_for_async(self.owner, self.record.stamp)
+                || self.owner.is_some()
+                    && !earlier.writes()
+                    && view.covers(Extent::AsyncReads, self.record.stamp))
         {
             return None;
         }
         if self.knowledge == Knowledge::Ordered {
-            return self.missing_proxy_fence();
+            return self.missing_proxy_fence(setup);
         }
         // A buffer's last use was to be filled by a copy, and to be read.
         let is_refill = later.is_asynchronous()
@@ -324,16 +340,19 @@ impl Pair<'_> {
 
     /// The rule that accesses break although base causality order relates them (PTX 8.9.5).
     #[inline]
-    fn missing_proxy_fence(&self) -> Option<Rule> {
+    fn missing_proxy_fence(&self, setup: &Setup) -> Option<Rule> {
         let (earlier, later) = (self.earlier, self.later);
         match (earlier.proxy, later.proxy) {
             (_, Proxy::NonCoherent) => Some(Rule::NonCoherent),
             (Proxy::NonCoherent, _) => Some(Rule::NonCoherentThenWrite),
             (_, Proxy::TensorMap) => {
-                let is_fenced = self
-                    .origin
-                    .view
-                    .covers(Extent::TensorMap, self.record.stamp);
+                let block = setup.shape.block_of(self.origin.record.thread);
+                // The byte is in the first half of its map, or in the second.
+                let half = self.address & !(MAP_ALIGN - 1);
+                let mut maps = [half, half - MAP_ALIGN]
+                    .map(|it| Extent::TensorMap(block, it))
+                    .into_iter();
+                let is_fenced = maps.any(|it| self.origin.view.covers(it, self.record.stamp));
                 (!is_fenced).then_some(Rule::MissingProxyFence)
             }
             (Proxy::Generic, Proxy::Async) if earlier.is_asynchronous() && !later.writes() => {

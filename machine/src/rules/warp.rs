@@ -147,7 +147,7 @@ pub(super) fn companions(setup: &Setup, world: &World, id: ThreadId) -> Lanes {
 pub(super) fn active_mask(rules: &mut Rules, id: ThreadId, dst: Reg, variant: Variant) -> Taken {
     let lanes = match variant {
         Variant::Usual | Variant::Stale(_) => companions(rules.setup, rules.world, id),
-        Variant::Alone => Lanes::from_slice(&[id]),
+        Variant::Other => Lanes::from_slice(&[id]),
     };
     let shape = &rules.setup.shape;
     let mask = (lanes.iter()).fold(0, |mask, &lane| mask | 1 << shape.lane_of(lane));

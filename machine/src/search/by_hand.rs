@@ -186,6 +186,7 @@ impl<'a> ByHand<'a> {
             (Status::AtCluster, _) => Stance::AtCluster,
             (Status::AwaitingGroup, _) => Stance::AwaitsGroup,
             (Status::AwaitingRegisters, _) => Stance::AwaitsRegisters,
+            (Status::AwaitingTensorMemory, _) => Stance::AwaitsTensorMemory,
             (_, Some(&Turn::Asleep(Polled::Mbarrier(address)))) => Stance::AtMbarrier(address),
             (_, Some(&Turn::Asleep(Polled::Memory { address, .. }))) => Stance::Polls(address),
             (Status::Running, _) => Stance::Loops,

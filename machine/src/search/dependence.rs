@@ -15,7 +15,7 @@ use super::{Gate, Search};
 use crate::observe::{Pending, Update};
 use crate::order::{Digest, Fingerprint, Origin, Records, Stamp};
 use crate::rules::{Access, BarrierOperation, Footprint, Taken, Touch};
-use crate::setup::{BlockId, Setup, ThreadId, shared_address};
+use crate::setup::{BlockId, Setup, ThreadId, owner, shared_address};
 use crate::state::{Accesses, Actor, Awaited, Effect, MbarrierState, Recall, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +25,7 @@ enum Object {
     Mbarrier(u64),
     NamedBarrier(BlockId, u32),
     RegisterPool(BlockId),
+    TensorColumns(BlockId),
     FenceScOrder,
 }
 
@@ -35,8 +36,11 @@ impl Object {
             Touch::Mbarrier(address, _) => Some(Self::Mbarrier(address)),
             Touch::NamedBarrier(block, id) => Some(Self::NamedBarrier(block, id)),
             Touch::RegisterPool { block, .. } => Some(Self::RegisterPool(block)),
+            Touch::TensorColumns(block) => Some(Self::TensorColumns(block)),
             Touch::ScFence => Some(Self::FenceScOrder),
-            Touch::Memory(_) | Touch::Stack(_) | Touch::ActiveLanes | Touch::Issue => None,
+            // These two are choices wherever they have several outcomes.
+            Touch::ActiveLanes | Touch::Unstarted => None,
+            Touch::Memory(_) | Touch::Stack(_) | Touch::Issue => None,
         }
     }
 }
@@ -73,6 +77,15 @@ impl Contention {
             (Some(&Object::Word(word)), 1) if self.recalled.is_empty() => Some(word),
             _ => None,
         }
+    }
+
+    /// Whether clusters can tell in which order they ran.
+    pub(super) fn spans_clusters(&self) -> bool {
+        self.objects.iter().any(|it| match *it {
+            Object::Word(address) => owner(address).is_none(),
+            Object::FenceScOrder => true,
+            _ => false,
+        })
     }
 
     /// Whether something may keep an access from coming first: another object, or a wait for room
@@ -317,7 +330,13 @@ pub(super) fn before(
                     !audit.requests.iter().any(|it| follows(it.stamp))
                 }
             }
-            Touch::Stack(_) | Touch::ActiveLanes | Touch::ScFence | Touch::Issue => true,
+            Touch::TensorColumns(block) => (world.blocks[block as usize].tensor_memory.iter())
+                .all(|it| it.latest.is_none_or(|it| follows(it.stamp))),
+            Touch::Stack(_)
+            | Touch::ActiveLanes
+            | Touch::Unstarted
+            | Touch::ScFence
+            | Touch::Issue => true,
         };
         if let Some(object) = Object::of(touch).filter(|_| !commutes) {
             contend(search, object);

@@ -182,8 +182,10 @@ impl Pass<'_, '_> {
             search.schedules += 1;
             return;
         }
-        // The threads that have been put off would have had choices too.
-        if run.world.admission.has_admitted(search.setup) {
+        // The threads that have been put off would have had choices too. Those that could yet be cancelled
+        // lose none by starting late, unless they contend with other clusters.
+        let can_wait = search.setup.features.cancels && !self.contention.spans_clusters();
+        if run.world.admission.has_admitted(search.setup) && !can_wait {
             self.is_too_wide = true;
             return;
         }

@@ -85,7 +85,10 @@ impl Execution {
 impl Search<'_> {
     /// With nobody left to run, starts a cluster unless many threads stand at choices. Says whether it did.
     pub(super) fn start_if_room(&mut self, run: &mut Execution) -> bool {
-        self.running_threads(run) < limits::THREADS_AT_CHOICES && self.start_cluster(run)
+        // One that has started can no longer be cancelled.
+        !self.setup.features.cancels
+            && self.running_threads(run) < limits::THREADS_AT_CHOICES
+            && self.start_cluster(run)
     }
 
     /// Keeps a schedule fair to the clusters that have been put off.

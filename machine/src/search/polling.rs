@@ -446,6 +446,8 @@ fn is_progress(touch: &Touch) -> bool {
         Touch::Mbarrier(..)
         | Touch::NamedBarrier(..)
         | Touch::RegisterPool { .. }
+        | Touch::TensorColumns(_)
+        | Touch::Unstarted
         | Touch::Issue => true,
     }
 }

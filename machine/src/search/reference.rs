@@ -110,7 +110,7 @@ impl Walk {
         let has_ended = search.rules(&mut world).conclude(&returns.loops);
         search.results.note_runtime(&world.runtime, has_ended);
         if has_ended {
-            search.results.note(search.setup, world.memory);
+            search.results.note(search.setup, &mut world);
         }
         search.schedules += u64::from(steps.is_empty());
         self.file(search);
@@ -119,10 +119,15 @@ impl Walk {
 
     /// Runs every actor up to its next step, and gives those steps. Gives none past the limits.
     fn steps(&mut self, search: &mut Search, world: &mut World) -> Option<Vec<(Actor, Footprint)>> {
-        let mut steps = Vec::new();
+        let (setup, mut steps) = (search.setup, Vec::new());
         // An exit can wake a thread that has been passed over, and then all are looked at again.
         loop {
-            while world.admission.has_admitted(search.setup) {
+            // One that could be cancelled starts only when no other runs.
+            let is_due = |world: &World| {
+                world.admission.has_admitted(setup)
+                    && (!setup.features.cancels || world.admission.running() == 0)
+            };
+            while is_due(world) {
                 world.start_next_cluster(search.setup);
             }
             world.woken.clear();
@@ -144,7 +149,7 @@ impl Walk {
                     Next::Busy => self.is_complete = false,
                 }
             }
-            if world.woken.is_empty() && !world.admission.has_admitted(search.setup) {
+            if world.woken.is_empty() && !is_due(world) {
                 break;
             }
         }

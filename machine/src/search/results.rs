@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::Route;
 use crate::setup::Setup;
-use crate::state::{Memory, Overlay, Runtime, TouchedWords};
+use crate::state::{Overlay, Runtime, TouchedWords, World};
 use crate::value::Byte;
-use crate::{Options, limits};
+use crate::{Options, Trail, limits, rules};
 
 /// What the first schedule that ran to its end has left.
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub(crate) struct Aftermath {
     pub runtime: Rc<Runtime>,
     /// If the launch is a part of a grid.
     pub touched: Vec<TouchedWords>,
+    /// If a dependent may follow.
+    pub trail: Trail,
 }
 
 pub(crate) struct Results {
@@ -27,6 +29,9 @@ pub(crate) struct Results {
     pub runtime: Option<Rc<Runtime>>,
     /// The global memory that the last such schedule has touched, if that is wanted.
     pub touched: Option<Vec<TouchedWords>>,
+    /// What the first schedule that ran to its end leaves for a dependent, if that is wanted.
+    pub trail: Option<Trail>,
+    leaves_trail: bool,
     has_ended: bool,
     first: Option<(Overlay, Route)>,
     /// That of the running schedule, until it is filed.
@@ -40,6 +45,8 @@ impl Results {
             difference: None,
             runtime: None,
             touched: options.part.map(|_| Vec::new()),
+            trail: None,
+            leaves_trail: options.leaves_trail,
             has_ended: false,
             first: None,
             latest: None,
@@ -58,7 +65,11 @@ impl Results {
         }
     }
 
-    pub(super) fn note(&mut self, setup: &Setup, memory: Memory) {
+    pub(super) fn note(&mut self, setup: &Setup, world: &mut World) {
+        if self.leaves_trail && self.trail.is_none() {
+            self.trail = Some(rules::trail(setup, world));
+        }
+        let memory = std::mem::take(&mut world.memory);
         if let Some(touched) = &mut self.touched {
             *touched = memory.touched_words();
         }

@@ -40,7 +40,7 @@ struct Policy {
     threads: ThreadOrder,
     /// Whether operations land as early as they can, or as late. Otherwise they land at random.
     lands_first: Option<bool>,
-    /// Whether an `activemask` gives the lone lane. Otherwise that is left to chance.
+    /// Whether an `activemask` gives the lone lane, and a request to cancel fails. Otherwise that is left to chance.
     alone: Option<bool>,
     starved: Option<ThreadId>,
     /// About as many moves as it takes every thread to get as far as it can.
@@ -60,6 +60,8 @@ enum ThreadOrder {
 
 impl Policy {
     const KINDS: u64 = 8;
+    /// The most clusters that start together, where the rest can be cancelled.
+    const MOST_AT_START: u32 = 8;
 
     fn new(seed: u64, starved: Option<ThreadId>, threads: u32) -> Self {
         let mut random = Rng::with_seed(seed);
@@ -127,7 +129,7 @@ impl Policy {
 
     fn variant(&mut self) -> Variant {
         match self.alone.unwrap_or_else(|| self.random.bool()) {
-            true => Variant::Alone,
+            true => Variant::Other,
             false => Variant::Usual,
         }
     }
@@ -173,6 +175,10 @@ pub(super) fn run(search: &mut Search, seed: u64, starved: Option<ThreadId>) {
     };
     let is_stubborn = staleness.bool();
     let run = &mut Execution::new(search.setup, recall);
+    if search.setup.features.cancels {
+        let most = search.setup.shape.clusters().min(Policy::MOST_AT_START);
+        (0..policy.random.u32(..most)).for_each(|_| _ = search.start_cluster(run));
+    }
     search.settle(run);
     let mut queue = Turns::default();
     let mut now = 0;

@@ -105,8 +105,7 @@ impl Search<'_> {
         let world = &mut run.world;
         if self.rules(world).conclude(&loops) {
             self.results.note_runtime(&world.runtime, true);
-            self.results
-                .note(self.setup, std::mem::take(&mut world.memory));
+            self.results.note(self.setup, world);
         }
     }
 
@@ -217,6 +216,9 @@ impl Search<'_> {
         polling::note(self.setup, run, step, reading);
         let taken = self.rules(&mut run.world).take(actor, step, variant);
         (self.observers.recorder.iter_mut()).for_each(|it| it.is_muted = false);
+        if let [Touch::Unstarted] = step.touches[..] {
+            run.follow_world();
+        }
         if self.learnt.is_checking {
             dependence::after(self, run, step, phase, taken);
         }
@@ -237,6 +239,9 @@ impl Search<'_> {
             Gate::All => true,
             Gate::Lines(lines) => lines.contains(&self.line(run, actor)),
             _ if matches!(step.touches[..], [Touch::ActiveLanes]) => has_company(),
+            _ if matches!(step.touches[..], [Touch::Unstarted]) => {
+                run.world.admission.has_unstarted(self.setup)
+            }
             Gate::Synchronizing => touches.any(dependence::synchronizes),
             Gate::Contended(contention) => touches.any(|it| contention.includes(it)),
         }

@@ -2,11 +2,12 @@
 //!
 //! A generic address of global or constant memory is its physical address. Shared and local memory
 //! have windows. A shared address holds an offset below bit 24, and above it a tag: zero for the
-//! thread's own block, and otherwise a rank plus one.
+//! thread's own block, and otherwise a rank plus one. A kernel for pairs of blocks reaches its leader by
+//! clearing bit 24, so there the tag is the rank, as on a GPU.
 
 use super::{BlockId, Setup};
 use crate::Residence;
-use crate::ptx::ir::{Space, Translation};
+use crate::ptx::ir::{Space, Translation, VariableId};
 use crate::storage::{Life, Object, Objects};
 
 pub(super) const CONSTANT_BASE: u64 = 0x1000_0000;
@@ -19,6 +20,8 @@ const TAG_SHIFT: u32 = 24;
 const OFFSET_MASK: u64 = (1 << TAG_SHIFT) - 1;
 /// The tag of what `cvta.to.shared` makes of a pointer into another space.
 const NOT_SHARED: u64 = 0xfe;
+/// The tag of an offset that can only be in the thread's own block.
+const OWN: u64 = 0xfd;
 
 /// An address that an instruction may not use. Addresses in it are physical, unless they are local.
 #[derive(Clone, Copy, Debug)]
@@ -111,12 +114,19 @@ impl Region {
             _ if space == Space::Global => Self::Global(generic),
             LOCAL_WINDOW => Self::Local(within),
             SHARED_WINDOW => Self::Shared {
-                tag: within >> TAG_SHIFT,
+                tag: match within >> TAG_SHIFT {
+                    0 if space == Space::Shared => OWN,
+                    tag => tag,
+                },
                 offset: within & OFFSET_MASK,
             },
             0 if within >= CONSTANT_BASE => Self::Constant(generic),
             _ => Self::Global(generic),
         }
+    }
+
+    pub fn own_shared(offset: u64) -> Self {
+        Self::Shared { tag: OWN, offset }
     }
 
     pub fn is_shared(self) -> bool {
@@ -171,11 +181,12 @@ impl Setup<'_> {
             ),
             Region::Shared { tag, offset } => {
                 let owner = match tag {
-                    0 => block,
+                    OWN => block,
+                    0 if !self.features.pairs => block,
                     NOT_SHARED => return Err(BadAddress::NotShared),
                     _ => {
                         let members = self.shape.members(self.shape.cluster_of(block));
-                        let (rank, blocks) = (tag - 1, members.len());
+                        let (rank, blocks) = (tag - u64::from(!self.features.pairs), members.len());
                         *(members.get(rank as usize))
                             .ok_or(BadAddress::NoSuchRank { rank, blocks })?
                     }
@@ -200,6 +211,24 @@ impl Setup<'_> {
         })
     }
 
+    /// The tag of a block's own shared addresses.
+    fn own_tag(&self, block: BlockId) -> u64 {
+        match self.features.pairs {
+            true => self.shape.rank_of(block).into(),
+            false => 0,
+        }
+    }
+
+    /// A variable's address in its own space, for a thread of `block`.
+    #[inline]
+    pub fn variable_address(&self, block: BlockId, id: VariableId) -> u64 {
+        let address = self.layout.variable(id);
+        match self.features.pairs && self.module.variable(id).space == Space::Shared {
+            true => address | self.own_tag(block) << TAG_SHIFT,
+            false => address,
+        }
+    }
+
     /// `cvta` and its kin, for a thread of `block`. Only `mapa` has a `rank`.
     pub fn translate(
         &self,
@@ -222,7 +251,8 @@ impl Setup<'_> {
             },
             Translation::IsIn(space) => u64::from(match Region::of(Space::Generic, address) {
                 Region::Shared { tag, .. } => {
-                    space == Space::SharedCluster || (space == Space::Shared && tag == 0)
+                    space == Space::SharedCluster
+                        || (space == Space::Shared && tag == self.own_tag(block))
                 }
                 Region::Local(_) => space == Space::Local,
                 Region::Global(_) => space == Space::Global,
@@ -239,8 +269,8 @@ impl Setup<'_> {
             Translation::MapToRank { space, .. } => {
                 let tag = match Region::of(space, address) {
                     region if !region.is_shared() => NOT_SHARED,
-                    _ if rank == own_rank => 0,
-                    _ => rank.min(NOT_SHARED - 2) + 1,
+                    _ if rank == own_rank => self.own_tag(block),
+                    _ => rank.min(OWN - 2) + u64::from(!self.features.pairs),
                 };
                 let mapped = tag << TAG_SHIFT | address & OFFSET_MASK;
                 if space == Space::Generic {
@@ -250,7 +280,7 @@ impl Setup<'_> {
                 }
             }
             Translation::RankOf(_) => ((address & WINDOW_MASK) >> TAG_SHIFT)
-                .checked_sub(1)
+                .checked_sub((!self.features.pairs).into())
                 .unwrap_or(own_rank),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::Module;
 use crate::ptx::flow::Reach;
-use crate::ptx::ir::{Fence, Object, Op, Proxy, Special};
+use crate::ptx::ir::{Completion, Fence, Object, Op, Proxy, Special};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Features {
@@ -14,6 +14,14 @@ pub(crate) struct Features {
     pub async_proxy: bool,
     /// `wgmma`.
     pub products: bool,
+    /// `tcgen05`, and whether any is for a pair of blocks or for one.
+    pub tensor_memory: bool,
+    pub paired_tensor_ops: bool,
+    pub lone_tensor_ops: bool,
+    /// Anything with `.cta_group::2`. Such kernels work on the rank in a shared address.
+    pub pairs: bool,
+    /// `clusterlaunchcontrol.try_cancel`.
+    pub cancels: bool,
     /// Reads that no causality order alone protects from an earlier write.
     pub cached_reads: bool,
     pub tensor_map_fences: bool,
@@ -50,8 +58,24 @@ impl Features {
         match *op {
             Op::Fence(Fence::Thread(it)) => self.acquire_fences |= it.order.acquires(),
             Op::Fence(Fence::AcquireShared(_)) => self.acquire_fences = true,
-            Op::Fence(Fence::TensorMapProxy { .. }) => self.tensor_map_fences = true,
-            Op::TensorCopy(_) => self.cached_reads = true,
+            Op::Fence(Fence::AcquireTensorMap(..)) => self.tensor_map_fences = true,
+            Op::TensorCopy(ref copy) => {
+                self.cached_reads = true;
+                self.pairs |= matches!(
+                    copy.completion,
+                    Completion::Mbarrier {
+                        is_paired: true,
+                        ..
+                    }
+                );
+            }
+            Op::Tcgen05(ref it) => {
+                self.tensor_memory = true;
+                self.paired_tensor_ops |= it.is_paired == Some(true);
+                self.lone_tensor_ops |= it.is_paired == Some(false);
+                self.pairs |= self.paired_tensor_ops;
+            }
+            Op::TryCancel(_) => (self.cancels, self.async_proxy) = (true, true),
             Op::Wgmma(_) => self.products = true,
             Op::PendingCount { .. } => self.pending_count = true,
             Op::Special {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::address::{CONSTANT_BASE, GLOBAL_BASE, split_shared};
 use super::heap::Heap;
-use super::{Features, LaunchError, refuse};
+use super::{Cell, Features, LaunchError, refuse};
 use crate::ptx::Target;
 use crate::ptx::ir::{Space, VariableId};
 use crate::storage::{Cursor, HEAP, Object, Objects, Storage, quoted};
@@ -165,6 +165,11 @@ impl<'m> Layout<'m> {
         Ok(())
     }
 
+    /// Gives the buffers of the arguments what an earlier kernel has left in them.
+    pub fn write_buffers(&mut self, address: u64, bytes: &[Byte]) {
+        self.global.objects.write(address, bytes);
+    }
+
     /// The objects among which a global or a constant address lies.
     #[inline]
     pub(super) fn objects(&self, space: Space, address: u64) -> &Objects {
@@ -206,6 +211,9 @@ impl<'m> Layout<'m> {
 
     /// A physical address as a reader would name it, as in "`tile`+16".
     pub fn name(&self, address: u64) -> String {
+        if let Some(Cell { lane, column }) = Cell::at(address) {
+            return format!("column {column}, lane {lane} of tensor memory");
+        }
         let name = self.locate(address, |object, offset| match offset {
             0 => object.name.clone(),
             _ => format!("{}+{offset}", object.name),

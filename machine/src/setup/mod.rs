@@ -10,6 +10,7 @@ mod occupancy;
 mod points;
 mod shape;
 mod slots;
+mod tensor_memory;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -22,11 +23,12 @@ pub use occupancy::{Occupancy, occupancy};
 pub(crate) use points::{Line, Point, Points};
 pub(crate) use shape::{BlockId, Shape, ThreadId, WARP, WARPGROUP};
 pub(crate) use slots::{Counter, Slot, Slots};
+pub(crate) use tensor_memory::Cell;
 
-use crate::ptx::flow::{Liveness, Packing, Reach, Seeds, Table};
+use crate::ptx::flow::{FirstUses, Liveness, Packing, Reach, Seeds, Table};
 use crate::ptx::ir::{Effects, FunctionId, Op, Pc, Space};
 use crate::storage::Storage;
-use crate::{Launch, MemoryError, Module, Options, UnknownKernel, limits};
+use crate::{Launch, MemoryError, Module, Options, Trail, UnknownKernel, limits};
 
 /// A launch that does not fit the module or the machine's limits, or that ptxas or the driver
 /// would refuse.
@@ -84,6 +86,9 @@ pub(crate) struct Setup<'m> {
     pub slots: Slots,
     pub liveness: Liveness<'m>,
     pub seeds: Seeds<'m>,
+    pub first_uses: FirstUses,
+    /// What the kernel before has left, if this is its programmatic dependent.
+    pub prerequisite: Option<&'m Trail>,
     pub features: Features,
     packings: Vec<OnceCell<Packing>>,
     builtins: Vec<Option<Builtin>>,
@@ -124,6 +129,11 @@ impl<'m> Setup<'m> {
         let shape = Shape::new(kernel, launch, options)?;
         let reach = Reach::of(module, [kernel].into_iter().chain(host));
         let features = Features::of(module, &reach);
+        if features.paired_tensor_ops && features.lone_tensor_ops {
+            refuse!(
+                "the kernel has `tcgen05` instructions with `.cta_group::1` and with `.cta_group::2`, which ptxas does not allow: use one"
+            );
+        }
         let mut layout = Layout::new(storage, variables, launch.shared_bytes);
         layout.pass_arguments(kernel, &launch.arguments, &options.argument_names)?;
         layout.place_workspace()?;
@@ -146,6 +156,8 @@ impl<'m> Setup<'m> {
             layout,
             liveness: Liveness::new(module, &reach),
             seeds: Seeds::new(module),
+            first_uses: FirstUses::default(),
+            prerequisite: None,
             features,
             packings: module.functions.iter().map(|_| OnceCell::new()).collect(),
             builtins: module

@@ -6,8 +6,6 @@ use super::{Features, LaunchError, Layout, Shape, WARP, refuse};
 use crate::ptx::flow::Reach;
 use crate::{Card, Dim3, Kernel, Launch, Module, Options};
 
-const BLOCKS_PER_SM: u64 = 32;
-const WARPS_PER_SM: u64 = 64;
 /// A multiprocessor has four register files, each for every fourth warp.
 const REGISTER_FILES: u64 = 4;
 const REGISTERS_PER_LANE: u64 = 512;
@@ -65,13 +63,15 @@ impl Occupancy {
         let registers = registers_at_entry(kernel, features);
         // Without `setmaxnreg`, ptxas may use fewer registers than its bound.
         let warps_per_sm = match registers.filter(|_| features.most_registers.is_some()) {
-            Some(it) => WARPS_PER_SM.min(REGISTERS_PER_LANE / u64::from(it) * REGISTER_FILES),
-            None => WARPS_PER_SM,
+            Some(it) => card
+                .warps_per_sm()
+                .min(REGISTERS_PER_LANE / u64::from(it) * REGISTER_FILES),
+            None => card.warps_per_sm(),
         };
         let shared = (Card::RESERVED_SHARED_BYTES + u64::from(launch.shared_bytes))
             .saturating_add(static_shared_bytes);
         let blocks_per_sm = match (1..=kernel.max_threads()).contains(&launch.block.count()) {
-            true => BLOCKS_PER_SM.min(warps_per_sm / warps),
+            true => card.blocks_per_sm().min(warps_per_sm / warps),
             false => 0,
         };
         let blocks_per_sm = blocks_per_sm.min(card.shared_bytes_per_sm() / shared);

@@ -1,6 +1,7 @@
 //! Instructions, with the calls that led to them.
 
 use std::cell::{OnceCell, RefCell};
+use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
@@ -82,6 +83,18 @@ impl Points {
             Some(source) => (Some(source.file.clone()), source.line),
             None => (None, module.code[point.pc as usize].line),
         }
+    }
+
+    /// What two pairs of instructions share if a reader cannot tell them apart.
+    pub fn sources(&self, module: &Module, points: [Point; 2]) -> impl Eq + Hash + use<> {
+        let mut sources = points.map(|point| {
+            let frames = self.frames(module, point).into_iter();
+            let lines = Vec::from_iter(frames.map(|it| (it.file, it.line)));
+            let ptx_line = module.code[point.pc as usize].line;
+            (lines.is_empty().then_some(ptx_line), lines)
+        });
+        sources.sort();
+        sources
     }
 
     pub fn place(&self, module: &Module, point: Point) -> Place {

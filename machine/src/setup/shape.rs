@@ -169,6 +169,12 @@ impl Shape {
         &rest[..size.min(rest.len())]
     }
 
+    /// The two blocks whose ranks differ in the last bit, of which this is one.
+    pub fn pair_of(&self, block: BlockId) -> Option<[BlockId; 2]> {
+        let (pairs, _) = self.members(self.cluster_of(block)).as_chunks();
+        pairs.get(self.rank_of(block) as usize / 2).copied()
+    }
+
     pub fn threads_of_cluster(&self, cluster: u32) -> impl Iterator<Item = ThreadId> {
         let members = self.members(cluster).iter();
         members.flat_map(|&block| self.threads_of(block))

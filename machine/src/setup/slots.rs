@@ -22,6 +22,12 @@ pub(crate) enum Counter {
     BulkWrites(ThreadId),
     /// The shares in `wgmma` operations of the warp that starts at a thread.
     Wgmma(ThreadId),
+    /// A thread's `tcgen05` products, copies and shifts.
+    TensorCore(ThreadId),
+    /// The `tcgen05.ld`, or else the `tcgen05.st`, of the warp that starts at a thread.
+    TensorMoves { warp: ThreadId, loads: bool },
+    /// The kernel of which the launch is a programmatic dependent.
+    Prerequisite,
     /// A thread's epochs, for its `mbarrier.init` operations alone.
     Inits(ThreadId),
     /// One once a block has started.

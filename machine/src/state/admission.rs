@@ -10,7 +10,7 @@ use crate::setup::{BlockId, Counter, Setup, shared_address};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Admission {
-    /// How many of the grid's clusters have started, and how many have ended.
+    /// How many of the grid's clusters have started, and how many have ended. A cancelled one has both.
     pub started: u32,
     pub ended: u32,
     /// Those that have ended since one last started.
@@ -28,10 +28,14 @@ impl Admission {
         self.started - self.ended
     }
 
+    pub fn has_unstarted(&self, setup: &Setup) -> bool {
+        self.started < setup.shape.clusters()
+    }
+
     /// Whether the card has room for a cluster that has not started.
     #[inline]
     pub fn has_admitted(&self, setup: &Setup) -> bool {
-        self.started < setup.shape.clusters() && self.running() < setup.occupancy.clusters
+        self.has_unstarted(setup) && self.running() < setup.occupancy.clusters
     }
 }
 
@@ -43,6 +47,18 @@ impl World {
         }
         self.start(setup, self.admission.started);
         self.admission.started += 1;
+    }
+
+    /// Ends the next cluster before it starts, and gives it.
+    pub fn cancel_next_cluster(&mut self, setup: &Setup) -> u32 {
+        let (cluster, shape) = (self.admission.started, &setup.shape);
+        let members = shape.members(cluster);
+        self.slide_over(setup, cluster, members[members.len() - 1]);
+        (members.iter()).for_each(|&it| self.block_mut(it).running = 0);
+        self.admission.started += 1;
+        self.admission.end(cluster);
+        self.changes += 1;
+        cluster
     }
 
     pub(super) fn start(&mut self, setup: &Setup, cluster: u32) {

@@ -63,6 +63,11 @@ pub(crate) struct Issue {
 #[derive(Clone, Debug, Hash)]
 pub(crate) enum Work {
     None,
+    /// The arrival of a `tcgen05.commit`, whose past has the operations that it tracks.
+    Commit {
+        /// That of the barrier for which it is meant.
+        init: Stamp,
+    },
     Transfer(Transfer),
     /// Reads the tiles of a `wgmma`.
     Product {
@@ -106,6 +111,15 @@ pub(crate) struct Transfer {
 }
 
 impl Transfer {
+    pub fn new(pieces: SmallVec<[Piece; 1]>, proxy: Proxy) -> Self {
+        Self {
+            pieces,
+            proxy,
+            reduction: None,
+            map: None,
+        }
+    }
+
     pub fn bytes(&self) -> u32 {
         self.pieces.iter().map(|piece| piece.bytes).sum()
     }

@@ -1,8 +1,9 @@
 //! A block, with its named barriers and its warpgroups.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 
-use super::Rounds;
+use super::{Rounds, TensorMemory};
 use crate::order::{Digest, Fingerprint, Record, Records, Stamp, View};
 use crate::ptx::ir::Tally;
 
@@ -23,6 +24,9 @@ pub(crate) struct Block {
     pub warpgroups: BTreeMap<u32, Warpgroup>,
     /// The registers that its warps have given up, for each lane.
     pub register_pool: u32,
+    pub tensor_memory: Option<Rc<TensorMemory>>,
+    /// Its first request to cancel a cluster that has failed, under the stamp of the reply.
+    pub refusal: Option<Record>,
 }
 
 impl Block {
@@ -36,7 +40,13 @@ impl Block {
             named: BTreeMap::new(),
             warpgroups: BTreeMap::new(),
             register_pool: 0,
+            tensor_memory: None,
+            refusal: None,
         }
+    }
+
+    pub fn tensor_memory(&mut self) -> &mut TensorMemory {
+        Rc::make_mut(self.tensor_memory.get_or_insert_default())
     }
 }
 
@@ -52,6 +62,8 @@ impl Fingerprint for Block {
             named,
             warpgroups,
             register_pool,
+            tensor_memory,
+            refusal,
         } = self;
         started.iter().for_each(|&it| into.stamp(it));
         for (index, warpgroup) in warpgroups {
@@ -62,6 +74,8 @@ impl Fingerprint for Block {
             return into.put(outside_uses.len());
         }
         into.put(register_pool);
+        tensor_memory.iter().for_each(|it| it.digest(into));
+        refusal.iter().for_each(|it| it.digest(into));
         into.view(exits, None);
         outside_uses.digest(into);
         for (id, barrier) in named {

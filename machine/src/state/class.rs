@@ -20,6 +20,29 @@ pub(crate) enum Performer {
     Copy,
     /// One warp's share of a `wgmma`.
     Product,
+    TensorCore(TensorOp),
+}
+
+/// A `tcgen05` operation, as far as that decides what it is pipelined with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum TensorOp {
+    Product,
+    /// A product with the accumulator, the shape and the kind of the last one there.
+    Accumulation,
+    Copy,
+    /// A copy of the shape `.4x256b`.
+    NarrowCopy,
+    Shift,
+    Load,
+    Store,
+    Deallocation,
+}
+
+impl TensorOp {
+    /// Whether one thread issues it, and a commit tracks it.
+    pub fn is_queued(self) -> bool {
+        !matches!(self, Self::Load | Self::Store | Self::Deallocation)
+    }
 }
 
 /// What makes an access strong (PTX 8.4).

@@ -10,10 +10,12 @@ mod fragments;
 mod mbarrier;
 mod memory;
 mod observations;
+mod overlap;
 mod reader;
 mod registers;
 mod rounds;
 mod runtime;
+mod tensor_core;
 mod thread;
 mod time;
 mod window;
@@ -28,7 +30,7 @@ pub(crate) use asynchronous::{
     AsyncId, AsyncOp, Completion, Factor, Issue, Piece, Queue, Reshape, Source, Transfer, Work,
 };
 pub(crate) use block::{Block, NamedState, WarpArrival, Warpgroup};
-pub(crate) use class::{Class, Effect, Performer, Standing, Strength};
+pub(crate) use class::{Class, Effect, Performer, Standing, Strength, TensorOp};
 pub(crate) use cluster::ClusterBarrier;
 pub(crate) use context::Context;
 pub(crate) use fragments::{Fragment, HeldSums};
@@ -41,13 +43,15 @@ pub(crate) use observations::Observations;
 pub(crate) use reader::{Foresight, Observed, Reader};
 pub(crate) use rounds::{Rounds, Uneven};
 pub(crate) use runtime::Runtime;
+pub(crate) use tensor_core::{Accumulator, Request, TensorAllocation, TensorMemory, TensorQueues};
 pub(crate) use thread::{Meeting, Status, Thread};
 pub(crate) use time::Time;
 pub(crate) use window::Window;
 
 use self::admission::Admission;
+use self::overlap::Overlap;
 use crate::order::{Digest, Extent, Fingerprint, ScFences, Stamp};
-use crate::setup::{BlockId, Point, Setup, ThreadId};
+use crate::setup::{BlockId, Counter, Point, Setup, ThreadId};
 use crate::sharing::make_mut;
 
 /// Something that takes steps.
@@ -67,6 +71,7 @@ pub(crate) struct World {
     /// They are kept only if the memory recalls older writes.
     pub sc_fences: ScFences,
     pub runtime: Rc<Runtime>,
+    pub overlap: Rc<Overlap>,
     /// By physical address. An invalidated barrier stays, so that its epochs go on rising.
     pub mbarriers: BTreeMap<u64, Rc<MbarrierState>>,
     pub in_flight: BTreeMap<AsyncId, Rc<AsyncOp>>,
@@ -154,7 +159,7 @@ impl World {
     pub fn drop_settled(&self, setup: &Setup, foresight: &Foresight, stamps: &mut Vec<Stamp>) {
         let fenced: &[Extent] = match setup.features {
             _ if self.admission.started < setup.shape.clusters() => return,
-            it if it.tensor_map_fences => return,
+            it if it.tensor_map_fences || it.tensor_memory => return,
             it if it.async_proxy => &[Extent::AsyncGlobal, Extent::AsyncShared(None)],
             _ => &[],
         };
@@ -194,6 +199,8 @@ impl World {
             memory,
             sc_fences,
             runtime,
+            // No thread can tell it.
+            overlap: _,
             mbarriers,
             in_flight,
             // These name operations in reports, and tell the scheduler what is new.
@@ -218,8 +225,22 @@ impl World {
             into.put(id);
             operation.digest(into);
         }
+        if setup.prerequisite.is_some() {
+            setup
+                .prerequisite_moments()
+                .into_iter()
+                .for_each(|it| into.stamp(it));
+        }
         runtime.digest(into);
         sc_fences.digest(into);
         memory.digest(setup, heeds_observers, into);
+    }
+}
+
+impl Setup<'_> {
+    /// When the kernel before released its flags, and when it ended.
+    pub fn prerequisite_moments(&self) -> [Stamp; 2] {
+        let slot = self.slots.of(Counter::Prerequisite);
+        [1, 2].map(|epoch| Stamp { slot, epoch })
     }
 }

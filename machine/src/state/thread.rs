@@ -1,8 +1,9 @@
 //! One thread.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 
-use super::{Context, Foresight, Observed, Reader};
+use super::{Context, Foresight, Observed, Reader, TensorQueues};
 use crate::order::{Digest, Fingerprint, Origin, Record, Releases, Stamp, View};
 use crate::ptx::ir::{GroupKind, WarpAction};
 use crate::setup::{Point, Setup, Shape};
@@ -21,6 +22,8 @@ pub(crate) enum Status {
     AwaitingGroup,
     /// Its warp waits for other warps to give up registers.
     AwaitingRegisters,
+    /// Its warp waits for columns of tensor memory, or for a warp of the peer.
+    AwaitingTensorMemory,
     Exited,
     Halted,
 }
@@ -82,6 +85,7 @@ pub(crate) struct Thread {
     pub cluster_phase: Option<u32>,
     /// Whether it has read shared memory since it last waited for a `wgmma`.
     pub has_read_shared: bool,
+    pub tensor_queues: Option<Rc<TensorQueues>>,
 }
 
 impl Thread {
@@ -98,6 +102,7 @@ impl Thread {
             signals: 0,
             cluster_phase: None,
             has_read_shared: false,
+            tensor_queues: None,
         }
     }
 
@@ -112,6 +117,10 @@ impl Thread {
             self.groups.resize_with(index + 1, Groups::default);
         }
         &mut self.groups[index]
+    }
+
+    pub fn tensor_queues(&mut self) -> &mut TensorQueues {
+        Rc::make_mut(self.tensor_queues.get_or_insert_default())
     }
 
     pub fn stamp(&self) -> Stamp {
@@ -179,6 +188,7 @@ impl Thread {
             signals: _,
             cluster_phase,
             has_read_shared,
+            tensor_queues,
         } = self;
         into.put(status);
         if !self.is_running() || *status == Status::Unstarted {
@@ -191,5 +201,6 @@ impl Thread {
         observed.digest(into);
         released_at.digest(into);
         into.put((groups, cluster_phase, has_read_shared));
+        tensor_queues.iter().for_each(|it| it.digest(into));
     }
 }

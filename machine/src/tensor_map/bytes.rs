@@ -1,8 +1,9 @@
 //! A tensor map in memory. Launch files hold these bytes, so their layout is permanent.
 
-use super::TiledMap;
+use super::{Swizzle, TiledMap};
 
 pub(crate) const TENSOR_MAP_BYTES: u64 = 128;
+pub(crate) const MAP_ALIGN: u64 = 64;
 pub(crate) const MAX_RANK: usize = 5;
 type Bytes = [u8; TENSOR_MAP_BYTES as usize];
 
@@ -23,7 +24,7 @@ pub(crate) const DIMS: Field = field(16, 8);
 pub(crate) const STRIDES: Field = field(56, 8);
 pub(crate) const BOX_DIMS: Field = field(88, 2);
 pub(crate) const ELEMENT_STRIDES: Field = field(98, 1);
-/// The rank, the driver's numbers for the four enumerations, and whether the element's type holds.
+/// The rank, the numbers of four enumerations, whether the element's type holds, and the atomicity.
 const KINDS: Field = field(104, 1);
 pub(crate) const RANK: Field = KINDS.nth(0);
 pub(crate) const ELEMENT: Field = KINDS.nth(1);
@@ -31,6 +32,7 @@ pub(crate) const INTERLEAVE: Field = KINDS.nth(2);
 pub(crate) const SWIZZLE: Field = KINDS.nth(3);
 pub(crate) const FILL: Field = KINDS.nth(4);
 pub(crate) const IS_TYPED: Field = KINDS.nth(5);
+pub(crate) const ATOMICITY: Field = KINDS.nth(6);
 pub(crate) const TAG: Field = field(120, 8);
 pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"tensor01");
 
@@ -58,13 +60,15 @@ pub(super) fn encode(map: &TiledMap, is_typed: bool) -> Bytes {
     STRIDES.write(&mut bytes, map.strides.iter().copied());
     BOX_DIMS.write(&mut bytes, map.box_dims.iter().map(|&it| it.into()));
     ELEMENT_STRIDES.write(&mut bytes, map.element_strides.iter().map(|&it| it.into()));
+    let (swizzle, atomicity) = map.swizzle.fields();
     let kinds = [
         map.dims.len() as u64,
         map.element as u64,
         map.interleave as u64,
-        map.swizzle as u64,
+        swizzle.into(),
         map.fill as u64,
         is_typed.into(),
+        atomicity.into(),
     ];
     KINDS.write(&mut bytes, kinds);
     TAG.write(&mut bytes, [MAGIC]);
@@ -86,7 +90,7 @@ impl Descriptor {
         let map = TiledMap {
             element: kinds.next()?.try_into().ok()?,
             interleave: kinds.next()?.try_into().ok()?,
-            swizzle: kinds.next()?.try_into().ok()?,
+            swizzle: Swizzle::of_fields(kinds.next()?, narrow(ATOMICITY).next()?).ok()?,
             fill: kinds.next()?.try_into().ok()?,
             address: ADDRESS.read(bytes).next()?,
             dims: DIMS.read(bytes).take(rank).collect(),

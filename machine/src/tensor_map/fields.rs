@@ -96,6 +96,10 @@ pub enum Swizzle {
     Bytes64,
     /// Eight chunks.
     Bytes128,
+    /// Eight chunks that move in pairs, from sm_100 on.
+    Bytes128Atom32,
+    /// Eight chunks that move in fours, from sm_100 on.
+    Bytes128Atom64,
 }
 
 impl Swizzle {
@@ -107,13 +111,37 @@ impl Swizzle {
         found.ok_or(Invalid("a swizzle spans 32, 64 or 128 bytes"))
     }
 
+    /// The swizzle that `tensormap.replace` gives these numbers.
+    pub(crate) fn of_fields(mode: u32, atomicity: u32) -> Result<Self, TensorMapError> {
+        match (mode, atomicity) {
+            (..4, 0) => Ok(Self::ALL[mode as usize]),
+            (3, 1..4) => Self::try_from(mode + atomicity),
+            (4, 0) => Err(Unsupported("a swizzle of 96 bytes")),
+            _ => Err(Invalid("only a swizzle of 128 bytes keeps chunks together")),
+        }
+    }
+
+    /// Its mode and its atomicity.
+    pub(crate) fn fields(self) -> (u32, u32) {
+        match self {
+            Self::Bytes128Atom32 => (3, 1),
+            Self::Bytes128Atom64 => (3, 3),
+            _ => (self as u32, 0),
+        }
+    }
+
     pub(crate) fn span(self) -> Option<u32> {
-        (self != Self::None).then_some(16 << self as u32)
+        (self != Self::None).then_some(16 << self.fields().0)
     }
 
     /// The bits in which a shared address differs from the place of its chunk (PTX 5.5.7).
     pub(crate) fn flip(self, address: u64) -> u8 {
-        (address >> 3) as u8 & self.span().map_or(0, |span| (span - 16) as u8)
+        let atom = match self {
+            Self::Bytes128Atom32 => 32,
+            Self::Bytes128Atom64 => 64,
+            _ => 16,
+        };
+        ((address >> 7) * atom % self.span().map_or(1, u64::from)) as u8
     }
 }
 
@@ -121,10 +149,13 @@ impl TryFrom<u32> for Swizzle {
     type Error = TensorMapError;
 
     fn try_from(number: u32) -> Result<Self, TensorMapError> {
-        Self::ALL.get(number as usize).copied().ok_or(match number {
-            4..=6 => Unsupported("a swizzle of chunks of 32 or 64 bytes"),
-            _ => Invalid("the swizzle is a `CUtensorMapSwizzle`"),
-        })
+        match number {
+            ..4 => Ok(Self::ALL[number as usize]),
+            4 => Ok(Self::Bytes128Atom32),
+            5 => Err(Unsupported("a swizzle that swaps the halves of a chunk")),
+            6 => Ok(Self::Bytes128Atom64),
+            _ => Err(Invalid("the swizzle is a `CUtensorMapSwizzle`")),
+        }
     }
 }
 

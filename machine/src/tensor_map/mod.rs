@@ -3,7 +3,7 @@
 pub(crate) mod bytes;
 mod fields;
 
-pub(crate) use bytes::{Descriptor, TENSOR_MAP_BYTES};
+pub(crate) use bytes::{Descriptor, MAP_ALIGN, TENSOR_MAP_BYTES};
 pub use fields::{Fill, Interleave, Swizzle, TensorElement};
 
 use crate::Card;

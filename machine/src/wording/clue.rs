@@ -6,15 +6,23 @@ use crate::observe::{Clue, Omission, Says, Skip};
 
 impl Words<'_> {
     pub(super) fn skip(self, skip: Skip) -> Site {
-        let does = match skip.omission {
-            Omission::AfterVainTest => "goes on from this test, though it has failed",
-            Omission::BetweenArrivals => "arrives twice without taking this wait in between",
-            Omission::Always => "never takes this wait, which others take before the same access",
+        let agent = skip.agent;
+        let label = match skip.omission {
+            Omission::AfterVainTest => {
+                format!("{agent} goes on from this test, though it has failed")
+            }
+            Omission::BetweenArrivals => {
+                format!("{agent} arrives twice without taking this wait in between")
+            }
+            Omission::Always => {
+                format!("{agent} never takes this wait, which others take before the same access")
+            }
+            Omission::Arrival => {
+                "the condition of this arrival has been false every time".to_owned()
+            }
         };
-        Site {
-            place: self.place(skip.wait),
-            label: format!("{} {does}", skip.agent),
-        }
+        let place = self.place(skip.point);
+        Site { place, label }
     }
 
     pub(super) fn clue(self, clue: &Clue) -> Site {

@@ -94,6 +94,17 @@ impl Words<'_> {
             (Cause::Registers { wanted, pool }, _) => {
                 format!("for {wanted} more registers a lane, and the block's pool has {pool}")
             }
+            (Cause::Columns { wanted, taken }, _) => {
+                format!(
+                    "for {wanted} columns of tensor memory, and the block has taken {taken} of the 512"
+                )
+            }
+            (Cause::Peer(block), _) => {
+                format!(
+                    "for a warp of {} to allocate or free the same tensor memory",
+                    self.block(block)
+                )
+            }
             (Cause::Lanes, _) => "at a warp operation".into(),
             (Cause::Shares, _) => {
                 "for a `wgmma` that other warps of the warpgroup have not issued".into()
@@ -109,7 +120,7 @@ impl Words<'_> {
             (Cause::Cluster(cluster), barrier) => format!(
                 "at {}, which lacks {}",
                 self.barrier(BarrierId::Cluster(cluster)),
-                counted(barrier.map_or(0, |it| it.pending), "thread")
+                counted(barrier.map_or(0, |it| it.pending), "arrival")
             ),
         }
     }

@@ -263,6 +263,44 @@ impl Words<'_> {
                     format!("wait{s} for {its} {what}{}", rest.unwrap_or_default()),
                 )
             }
+            Action::AllocateColumns { first, columns } | Action::FreeColumns { first, columns } => {
+                let verb = match step.action {
+                    Action::AllocateColumns { .. } => "allocate",
+                    _ => "free",
+                };
+                let last = first + columns - 1;
+                (
+                    Kind::Other,
+                    format!("{verb}{s} columns {first}-{last} of tensor memory"),
+                )
+            }
+            Action::Relinquish => (Kind::Other, format!("give{s} up the permit to allocate")),
+            Action::IssueTensorOp { op, .. } => (Kind::Issue, self.tensor_issue(step, op, s)),
+            Action::AwaitTensorMoves { loads } => {
+                let what = if loads { "loads from" } else { "stores to" };
+                (
+                    Kind::Wait,
+                    format!("wait{s} for {its} {what} tensor memory"),
+                )
+            }
+            Action::CommitTensorOps { barrier } => {
+                let barrier = self.name(barrier);
+                (
+                    Kind::Issue,
+                    format!("commit{s} {its} `tcgen05` operations to {barrier}"),
+                )
+            }
+            Action::TryCancel { cancelled } => (
+                Kind::Other,
+                match cancelled {
+                    Some(block) => format!("cancel{s} the cluster of {}", self.block(block)),
+                    None => format!("ask{s} to cancel a cluster, in vain"),
+                },
+            ),
+            Action::GridDependency { waits: true } => {
+                (Kind::Wait, format!("wait{s} for the kernel before"))
+            }
+            Action::GridDependency { .. } => (Kind::Other, format!("let{s} the next kernel start")),
         }
     }
 
@@ -291,12 +329,20 @@ impl Words<'_> {
 fn fenced(fence: Fence, its: &str) -> String {
     match fence {
         Fence::Thread(semantics) => format!("({})", spell(semantics)),
+        Fence::ReleaseReads => format!("{its} reads of shared memory, for the async proxy"),
         Fence::ReleaseShared(_) => format!("{its} block's shared memory alone (release)"),
         Fence::AcquireShared(_) => "shared memory alone (acquire)".to_owned(),
         Fence::MbarrierInit => format!("{its} inits"),
         Fence::AsyncProxy(Space::Global) => "the async proxy, for global memory".to_owned(),
         Fence::AsyncProxy(_) => "the async proxy".to_owned(),
-        Fence::TensorMapProxy { .. } => "the tensormap proxy".to_owned(),
+        Fence::ReleaseTensorMaps(scope) => {
+            format!("the tensormap proxy (release, {} scope)", scope_name(scope))
+        }
+        Fence::AcquireTensorMap(scope, _) => {
+            format!("the tensormap proxy (acquire, {} scope)", scope_name(scope))
+        }
+        Fence::BeforeThreadSync => format!("{its} earlier `tcgen05` operations"),
+        Fence::AfterThreadSync => format!("{its} later `tcgen05` operations"),
     }
 }
 

@@ -5,7 +5,7 @@ use crate::EventKind as Kind;
 use crate::observe::{BadOperands, Fault, Sink, Violation};
 use crate::ptx::ir::Op;
 use crate::ptx::ir::{MbarrierAction, Space};
-use crate::setup::{BadAddress, WARP, owner};
+use crate::setup::{BadAddress, Cell, WARP, owner};
 use crate::state::MbarrierState;
 
 impl Words<'_> {
@@ -46,16 +46,23 @@ impl Words<'_> {
                     .role(Kind::Read, format!("last read such memory here, from {source}"))
                     .note(match read.is_some_and(|it| owner(it).is_none()) {
                         true => "allocated memory starts with whatever was there before, and not with zeros",
+                        false if read.is_some_and(|it| Cell::at(it).is_some()) => "tensor memory starts with whatever was there before: let the first product leave out the old sums",
                         false => "shared and local memory start with whatever was there before, and not with zeros",
                     })
             }
 
             NotABarrierAddress => alone("uses an mbarrier that is not in shared memory".into()),
-            BarrierOffset => alone("gives `cp.async.mbarrier.arrive` an offset in shared memory, where it takes a generic address".into())
-                .note("add `.shared` to the instruction"),
+            BarrierOffset => {
+                let (instruction, space) = match self.0.op(fault.parties[0].point.pc) {
+                    Op::Tcgen05(_) => ("tcgen05.commit", "shared::cluster"),
+                    _ => ("cp.async.mbarrier.arrive", "shared"),
+                };
+                alone(format!("gives `{instruction}` an offset in shared memory, where it takes a generic address"))
+                    .note(format!("add `.{space}` to the instruction"))
+            }
             NeverInitialized(it) => alone(format!("uses {} as an mbarrier, which nobody has initialised yet", self.name(it))),
             Invalidated(it) => alone(format!("uses {}, which has been invalidated", self.name(it))),
-            InitNotOrdered { barrier, is_remote } => {
+            InitNotOrdered { barrier, is_remote, .. } => {
                 Account::new(format!("{agent} uses {}, but its init does not happen before that", self.name(barrier)))
                     .role(Kind::Other, "uses the barrier")
                     .role(Kind::Init, "initialises it")
@@ -64,6 +71,8 @@ impl Words<'_> {
                         false => "synchronise the block between the init and the first use",
                     })
             }
+            LateCommit(it) => alone(format!("commits to {}, which can be invalidated before the commit arrives", self.name(it)))
+                .note("wait for the phase that the commit ends, before `mbarrier.inval`"),
             InvalidatedInUse { barrier, by_operation } => {
                 Account::new(format!("{agent} invalidates {} while it may still be in use", self.name(barrier)))
                     .role(Kind::Invalidate, "invalidates the barrier")
@@ -205,6 +214,11 @@ impl Words<'_> {
                 "takes its warp from {from} registers to {to} with `setmaxnreg.{}`",
                 if to > from { "dec" } else { "inc" }
             )),
+            TensorMemory(fault) => self.bad_tensor_use(fault, agent),
+            CancelsAfterFailure => alone("asks to cancel a cluster, after its block has seen such a request fail".into())
+                .role(Kind::Other, "made the request that failed")
+                .note("leave the loop at the first reply that is not `is_canceled`"),
+            EarlyAccess { address, later, ref earlier } => self.early_access(address, later, earlier),
             RegistersUnsynchronized => alone("changes its warp's register count again, though its warpgroup has not synchronised since the last change".into()),
         }
     }

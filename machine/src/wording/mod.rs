@@ -12,6 +12,7 @@ mod remark;
 mod stale;
 mod stance;
 mod symbol;
+mod tensor_core;
 
 pub(crate) use names::Names;
 pub(crate) use remark::Replayed;

@@ -1,10 +1,13 @@
 //! Data races.
 
-use super::{Account, Words, scope_name};
+use super::tensor_core::instruction;
+use super::{Account, Words, abbreviate, scope_name};
 use crate::observe::Race;
 use crate::order::Knowledge;
 use crate::ptx::ir::{Proxy, Scope};
-use crate::state::{Class, Effect, Performer};
+use crate::setup::ThreadId;
+use crate::state::{Class, Effect, Performer, TensorOp};
+use crate::trail::Unfinished;
 use crate::{Agent, EventKind, Rule};
 
 impl Words<'_> {
@@ -43,6 +46,35 @@ impl Words<'_> {
         role(account, race.earlier.1, false).note(advice)
     }
 
+    /// A thread makes an access before it has waited for the kernel that makes an earlier one.
+    pub(super) fn early_access(
+        self,
+        address: u64,
+        (thread, later): (ThreadId, Class),
+        earlier: &Unfinished,
+    ) -> Account {
+        let by = operation(later)
+            .map(|it| format!("{it} of "))
+            .unwrap_or_default();
+        let (issuer, does) = (
+            self.0.shape.agent(thread),
+            format!("{} {}", verb(later), self.name(address)),
+        );
+        let (theirs, doing) = if earlier.writes {
+            ("writes", "writing")
+        } else {
+            ("reads", "reading")
+        };
+        let kind = match later.writes() {
+            true => EventKind::Write,
+            false => EventKind::Read,
+        };
+        Account::new(format!("{by}{issuer} {does}, which the kernel before may still be {doing}"))
+            .role(kind, does)
+            .note(format!("`{}` {theirs} it at {}", abbreviate(&earlier.function), earlier.line))
+            .note("pass `griddepcontrol.wait` first, which is `cudaGridDependencySynchronize()`, in this thread or in one that it waits for")
+    }
+
     /// Why two accesses race, and what to do.
     fn diagnosis(self, race: &Race) -> (&'static str, String) {
         const NO_FENCE: &str = "with no proxy fence between them";
@@ -50,9 +82,9 @@ impl Words<'_> {
         let (reason, advice) = match race.rule {
             Rule::MissingProxyFence if later.proxy == Proxy::TensorMap => (
                 NO_FENCE,
-                "put `fence.proxy.tensormap::generic.release` after the write, and the acquiring form before the copy",
+                "put `fence.proxy.tensormap::generic.release` after the write, at a scope that includes the copy, and the acquiring form for this map in the copy's block",
             ),
-            Rule::MissingProxyFence | Rule::ReadThenBulk => (
+            Rule::MissingProxyFence | Rule::ReadThenBulk | Rule::TmemSlot => (
                 NO_FENCE,
                 "put `fence.proxy.async` after the ordinary access, or before the asynchronous one",
             ),
@@ -112,6 +144,32 @@ impl Words<'_> {
                 "and only a shuffle or a vote comes between them",
                 "cooperative groups do this for tiles wider than a warp: tiles of 32 threads or fewer keep to the manual",
             ),
+            Rule::TmemFence => (
+                "and no `tcgen05.fence` stands on one side of what orders them",
+                "put `tcgen05.fence::before_thread_sync` before the arrival, unless that is a commit, and `tcgen05.fence::after_thread_sync` after the wait",
+            ),
+            Rule::TmemOrder => (
+                "and only their order of issue keeps them apart",
+                "the manual pipelines few pairs, such as products with one accumulator and shape: for others, commit the first and wait",
+            ),
+            Rule::TmemWait => (
+                "and only the use of the load's registers shows that it is over",
+                "put `tcgen05.wait::ld` after the load",
+            ),
+            Rule::TmemRace => (
+                "and either can come first",
+                match earlier.performer {
+                    Performer::TensorCore(TensorOp::Load) => {
+                        "put `tcgen05.wait::ld` after the load, and then let the other operation wait for that warp"
+                    }
+                    Performer::TensorCore(TensorOp::Store) => {
+                        "put `tcgen05.wait::st` after the store, and then let the other operation wait for that warp"
+                    }
+                    _ => {
+                        "let one operation wait for the other: for the phase of a product's or a copy's `tcgen05.commit`, or for a warp that has passed `tcgen05.wait`"
+                    }
+                },
+            ),
             Rule::CopyInFlight if earlier.strong.is_some() && later.strong.is_some() => (
                 "and either can come first",
                 "a bulk reduction goes through the async proxy, so it is atomic only with other bulk reductions: wait for it first",
@@ -133,16 +191,18 @@ impl Words<'_> {
     }
 }
 
-fn operation(class: Class) -> Option<&'static str> {
+fn operation(class: Class) -> Option<String> {
     match class.performer {
         Performer::Thread => None,
-        Performer::Copy => Some("a copy"),
-        Performer::Product => Some("a `wgmma`"),
+        Performer::Copy => Some("a copy".into()),
+        Performer::Product => Some("a `wgmma`".into()),
+        Performer::TensorCore(op) => Some(format!("a {}", instruction(op))),
     }
 }
 
 fn verb(class: Class) -> &'static str {
     match (class.effect, class.strong) {
+        _ if class.performer == Performer::TensorCore(TensorOp::Deallocation) => "frees",
         (Effect::Read, None) => "reads",
         (Effect::Read, Some(_)) => "atomically reads",
         (Effect::Write, None) => "writes",

@@ -1,5 +1,7 @@
 //! What a verdict rests on, and what else a reader should know of it.
 
+use rustc_hash::FxHashSet;
+
 use super::{Words, counted};
 use crate::observe::Findings;
 use crate::ptx::ir::{Axis, Object, Op, Special, WarpAction};
@@ -30,8 +32,9 @@ impl Words<'_> {
         let ran =
             |is_wanted: &dyn Fn(&Op) -> bool| executed.iter().any(|&pc| is_wanted(setup.op(pc)));
         for &rule in findings.allowed() {
-            let covered = findings.counts.iter().filter(|it| rule.covers(*it.0));
-            let count: u64 = covered.map(|it| *it.1 as u64).sum();
+            let covered = findings.keys().filter(|it| rule.covers(it.0));
+            let distinct = covered.map(|(rule, it)| (rule, setup.points.sources(setup.module, it)));
+            let count = FxHashSet::from_iter(distinct).len() as u64;
             let verb = if count == 1 { "was" } else { "were" };
             let message = format!(
                 "`{rule}` is allowed, and {} of it {verb} left out",
@@ -139,8 +142,24 @@ impl Words<'_> {
                 "the heap never runs out, though a GPU's has 8 MiB unless the host asks for more";
             all.push(remark(Kind::Heap, message));
         }
-        if ran(&|op| matches!(op, Op::GridDependency)) {
-            let message = "no other kernel overlaps this one, so `griddepcontrol` does nothing";
+        if ran(&|op| matches!(op, Op::Tcgen05(_))) {
+            let message = "a block has its multiprocessor's tensor memory to itself, so it gets the lowest free columns and waits for no other block's";
+            all.push(remark(Kind::TensorMemory, message));
+        }
+        if ran(&|op| matches!(op, Op::TryCancel(_))) {
+            let message =
+                "a request to cancel a cluster takes the first that has not started, or fails";
+            all.push(remark(Kind::LaunchControl, message));
+        }
+        if let Some(trail) = setup.prerequisite {
+            let message = "the kernel before makes the accesses of its first schedule, and its atomic words hold their last values";
+            all.push(remark(Kind::Prerequisite, message));
+            if !trail.flags.is_empty() {
+                let message = "to acquire any word that the kernel before has released is to acquire all of them";
+                all.push(remark(Kind::Prerequisite, message));
+            }
+        } else if ran(&|op| matches!(op, Op::GridDependency { waits: true })) {
+            let message = "no earlier kernel overlaps this one, so `griddepcontrol.wait` has nothing to wait for";
             all.push(remark(Kind::LoneKernel, message));
         }
         if setup.occupancy.registers.is_none()

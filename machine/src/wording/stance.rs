@@ -30,6 +30,7 @@ impl Words<'_> {
             Stance::AwaitsLanes => format!("wait{s} for other lanes"),
             Stance::AwaitsGroup => format!("wait{s} for an async-group"),
             Stance::AwaitsRegisters => format!("wait{s} for registers"),
+            Stance::AwaitsTensorMemory => format!("wait{s} to allocate or free tensor memory"),
             Stance::Loops => format!("repeat{s} a loop"),
             Stance::Exited => format!("{has} exited"),
             Stance::Halted => format!("{has} stopped at a fault"),

@@ -27,6 +27,12 @@ impl Launched {
         }
     }
 
+    /// As the programmatic dependent of a kernel.
+    pub fn after(mut self, kernel: Option<String>) -> Self {
+        self.launch.after = kernel;
+        self
+    }
+
     /// One that a program made.
     pub fn of(kernel: String, launch: &Launch) -> Self {
         let mut launch = launch.clone();
@@ -75,6 +81,9 @@ impl fmt::Display for Launched {
         }
         if launch.cooperative {
             f.write_str(" --cooperative")?;
+        }
+        if let Some(kernel) = &launch.after {
+            write!(f, " --after {kernel}")?;
         }
         (self.arguments.iter()).try_for_each(|argument| write!(f, " --arg {argument}"))
     }

@@ -17,10 +17,16 @@ impl Subject<'_> {
             .sites
             .first()
             .map(|it| self.label(&it.place).location.file);
+        let known = Vec::from_iter(finding.sites.iter().filter_map(|it| caller(&it.place)));
         let step = |event: &Event| {
             let place = match self.label(&event.place).location {
                 at if Some(&at.file) == home.as_ref() => format!("line {}", at.line),
                 at => short(&at).to_string(),
+            };
+            // A Python function's line says little, where it is one call among several.
+            let place = match caller(&event.place).filter(|it| !known.contains(it)) {
+                Some(call) => format!("{place} < {}", call.line),
+                None => place,
             };
             let counts = event
                 .barrier
@@ -85,6 +91,12 @@ impl Subject<'_> {
         }
         Some(frames.join(" < "))
     }
+}
+
+/// The line of the same Python file that calls the one shown.
+fn caller(place: &Place) -> Option<&SourceLine> {
+    let (shown, call) = (place.source()?, place.sources.get(place.frame + 1)?);
+    (shown.file.ends_with(".py") && shown.file == call.file).then_some(call)
 }
 
 /// A history that stays in one block names it once, in its title.

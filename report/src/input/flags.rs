@@ -9,6 +9,9 @@ pub struct KernelFlags {
     /// A unique part of the kernel's name; not needed if there is one kernel
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub kernel: Option<String>,
+    /// A kernel that runs first, with as many of the arguments as it takes; the checked one is its programmatic dependent
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
+    pub after: Option<String>,
     /// Which module of the file, from 1, if several hold the kernel
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub module: Option<usize>,

@@ -64,12 +64,16 @@ impl Input {
             .filter_map(|(index, (argument, kind))| argument.mismatch(index, kind))
             .collect();
         let arguments = flags.arguments.iter().map(|it| it.value.clone()).collect();
+        let mut launch = shape.launch(Some(kernel.symbol()), arguments);
+        let after = flags.after.as_deref().map(|it| module.kernel(Some(it)));
+        launch.after = after.transpose()?.map(|it| it.symbol().to_owned());
         Ok(Self {
             path: path.to_owned(),
             argument_names: names::of_parameters(&ptx, kernel),
             ptx,
-            launched: Launched::new(kernel.name(), shape, &flags.arguments),
-            memory: Memory::Arguments(shape.launch(Some(kernel.symbol()), arguments)),
+            launched: Launched::new(kernel.name(), shape, &flags.arguments)
+                .after(flags.after.clone()),
+            memory: Memory::Arguments(launch),
             module,
             warnings,
         })
@@ -77,8 +81,11 @@ impl Input {
 
     fn read_launch_file(path: &Path, flags: &KernelFlags) -> Result<Self> {
         ensure!(
-            flags.arguments.is_empty() && flags.kernel.is_none() && flags.module.is_none(),
-            "a launch file has its own kernel and parameters: leave out `--kernel`, `--module` and `--arg`"
+            flags.arguments.is_empty()
+                && flags.kernel.is_none()
+                && flags.after.is_none()
+                && flags.module.is_none(),
+            "a launch file has its own kernel and parameters: leave out `--kernel`, `--after`, `--module` and `--arg`"
         );
         let unreadable = || format!("cannot read the launch file {}", path.display());
         let file = LaunchFile::from_json(&read_text(path)?).with_context(unreadable)?;

@@ -207,6 +207,15 @@ impl Module<'_> {
     pub fn launch(&self, launch: &Launch, parameters: &[Vec<u8>]) -> Result<()> {
         let name = CString::new(launch.kernel.as_deref().context("no kernel is named")?)?;
         let mut attributes = Vec::new();
+        if let Some(kernel) = &launch.after {
+            let mut first = launch.clone();
+            (first.kernel, first.after) = (Some(kernel.clone()), None);
+            self.launch(&first, parameters)?;
+            attributes.push(attribute(
+                CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                [1, 0, 0],
+            ));
+        }
         if let Some(Dim3 { x, y, z }) = launch.cluster {
             attributes.push(attribute(
                 CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,

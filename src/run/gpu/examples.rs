@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Census, Ending, Gpu, Job};
-use crate::compile::{Compiled, KERNEL};
+use crate::compile::{Compiled, EARLIER_KERNEL, KERNEL};
 use crate::diagnostic::Diagnostic;
 use crate::example::{Example, Expectation, Litmus, Values};
 use crate::run::explain::Subject;
@@ -19,11 +19,11 @@ const RESIDENT_INSTANCES: u32 = 1 << 12;
 impl Job {
     pub fn for_example(example: &Example, ptx: &str) -> Self {
         let directives = &example.directives;
+        let mut launch = (directives.launch).launch(Some(KERNEL), directives.argument_values());
+        launch.after = directives.after.as_ref().map(|_| EARLIER_KERNEL.to_owned());
         Self {
             ptx: ptx.to_owned(),
-            launch: directives
-                .launch
-                .launch(Some(KERNEL), directives.argument_values()),
+            launch,
             parameter_sizes: directives
                 .arguments
                 .iter()

@@ -268,6 +268,7 @@ fn synchronizes(step: &Step) -> bool {
     match step.action {
         Action::IssueCopy { .. } | Action::IssueProduct(_) | Action::SetRegisters(_) => false,
         Action::Init { .. } | Action::Commit(_) => false,
+        Action::IssueTensorOp { .. } | Action::CommitTensorOps { .. } | Action::Relinquish => false,
         Action::Pass => matches!(step.barrier_id(), Some(BarrierId::Cluster(_))),
         _ => !step.is_weak_access() && !step.is_vain(),
     }

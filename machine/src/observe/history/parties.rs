@@ -4,6 +4,7 @@ use super::{History, synchronizes};
 use crate::Agent;
 use crate::observe::{Action, BarrierId, Party, Step, Violation};
 use crate::ptx::ir::GroupKind;
+use crate::state::TensorOp;
 
 impl History<'_> {
     /// A party's step, what its thread did around it, and the barriers that were to order it.
@@ -61,12 +62,13 @@ impl History<'_> {
         }
     }
 
-    /// The commit of an operation's group, and the last in its block, since a wait counts back from
-    /// there. The last wait too, if the thread has made none since: it may skip that line.
+    /// The commit of an operation's group and the wait after it. The last of each in its block too: a
+    /// wait counts back from that commit, and the thread may skip the line of that wait.
     fn tell_groups(&mut self, thread: Agent, issue: usize) {
         let is_product = match self.log.steps[issue].action {
             Action::IssueCopy { barrier: None, .. } => false,
             Action::IssueProduct(_) => true,
+            Action::IssueTensorOp { op, .. } => return self.tell_end_of(op, thread, issue),
             _ => return,
         };
         for is_commit in [true, false] {
@@ -78,11 +80,22 @@ impl History<'_> {
             };
             let mut steps = self.steps().filter(|it| fits(it.1));
             let next = (steps.clone()).find(|it| it.0 > issue && it.1.crowd.holds(thread));
-            if is_commit || next.is_none() {
-                self.causes
-                    .extend(steps.next_back().into_iter().chain(next).map(|it| it.0));
-            }
+            (self.causes).extend(steps.next_back().into_iter().chain(next).map(|it| it.0));
         }
+    }
+
+    /// The commit or the wait that is the first to cover a `tcgen05` operation.
+    fn tell_end_of(&mut self, op: TensorOp, thread: Agent, issue: usize) {
+        let covers = |step: &Step| match step.action {
+            Action::CommitTensorOps { .. } => op.is_queued(),
+            Action::AwaitTensorMoves { loads } => {
+                !op.is_queued() && loads == (op == TensorOp::Load)
+            }
+            _ => false,
+        };
+        let mut later = self.steps().skip(issue);
+        let end = later.find(|it| it.1.crowd.holds(thread) && covers(it.1));
+        self.causes.extend(end.map(|it| it.0));
     }
 
     /// The last few steps by which a thread synchronised before some index, since its last wait for

@@ -8,6 +8,7 @@
 //! added to the accumulator.
 
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use half::f16;
@@ -165,6 +166,31 @@ impl<T: Copy + Default + PartialEq> Matrix<T> {
 }
 
 impl Matrix<f32> {
+    /// Matrices of one width, one below the other.
+    pub fn stacked(parts: impl Iterator<Item = Self>) -> Self {
+        let stack = |mut upper: Self, lower: Self| {
+            let start = upper.numbers.len();
+            upper.numbers.extend(lower.numbers);
+            if upper.has_doubts() {
+                upper.doubts.resize(upper.numbers.len(), Doubt::None);
+            }
+            (start..)
+                .zip(lower.doubts)
+                .for_each(|(index, it)| upper.cast_doubt(index, it));
+            upper
+        };
+        parts.reduce(stack).expect("there is a part")
+    }
+
+    pub fn some_rows(&self, rows: Range<usize>) -> Self {
+        let cells = rows.start * self.columns..rows.end * self.columns;
+        Self {
+            columns: self.columns,
+            numbers: self.numbers[cells.clone()].to_vec(),
+            doubts: self.doubts.get(cells).unwrap_or_default().to_vec(),
+        }
+    }
+
     pub fn negate(&mut self) {
         self.numbers.iter_mut().for_each(|it| *it = -*it);
     }

@@ -9,6 +9,7 @@ mod seeds;
 mod sides;
 mod spares;
 mod stretches;
+mod uses;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -20,6 +21,7 @@ pub(crate) use reach::{Reach, Table};
 pub(crate) use seeds::Seeds;
 pub(crate) use spares::Tids;
 pub(crate) use stretches::Stretches;
+pub(crate) use uses::FirstUses;
 
 use super::Module;
 use super::ir::{Callee, Op, Pc};

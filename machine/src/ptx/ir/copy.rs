@@ -31,6 +31,8 @@ pub(crate) enum Completion {
         barrier: Address,
         /// The ranks that each receive the bytes and the signal, at the same offsets.
         multicast: Option<Operand>,
+        /// `.cta_group::2`: the barrier may be in the peer of the block that receives the bytes.
+        is_paired: bool,
     },
     BulkGroup,
 }
@@ -68,4 +70,14 @@ pub(crate) struct AsyncStore {
     pub element_bytes: u8,
     pub values: SmallVec<[Operand; 2]>,
     pub reduction: Option<Reduction>,
+}
+
+/// `clusterlaunchcontrol.try_cancel`. Its reply is four words: the index of the cancelled cluster's
+/// first block, which a failure leaves unwritten, and then whether there is one.
+#[derive(Clone, Debug)]
+pub(crate) struct TryCancel {
+    pub reply: Address,
+    pub barrier: Address,
+    /// Whether every block of the cluster gets the reply.
+    pub is_multicast: bool,
 }

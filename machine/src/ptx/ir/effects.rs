@@ -7,9 +7,9 @@
 use smallvec::SmallVec;
 
 use super::{
-    Address, Atomic, Callee, Completion, Fence, GroupKind, Load, Mbarrier, MbarrierAction,
-    MoveMatrix, NamedAction, Op, Operand, Order, Phase, Reg, Rows, Stack, Store, Translation,
-    WarpAction,
+    Address, Atomic, Callee, Completion, Fence, GroupKind, LeftFactor, Load, Mbarrier,
+    MbarrierAction, MoveMatrix, NamedAction, Op, Operand, Order, Phase, Reg, Rows, Stack, Store,
+    TensorAction, Translation, WarpAction,
 };
 
 /// What a value can settle, beyond other values. The machine must know such a value.
@@ -50,6 +50,10 @@ pub(crate) enum Object<'a> {
     /// Which lanes happen to be together.
     ActiveLanes,
     FenceScOrder,
+    /// Which columns of its block's tensor memory are allocated.
+    TensorColumns,
+    /// The clusters that have not started.
+    Unstarted,
     /// Nothing yet: it starts an operation in this proxy, which has a footprint of its own.
     Deferred(Proxy),
 }
@@ -114,9 +118,9 @@ impl<'a> Effects<'a> {
 
     fn completion(self, completion: Completion) -> Self {
         match completion {
-            Completion::Mbarrier { barrier, multicast } => {
-                self.address(&barrier).operands(multicast)
-            }
+            Completion::Mbarrier {
+                barrier, multicast, ..
+            } => self.address(&barrier).operands(multicast),
             Completion::BulkGroup => self,
         }
     }
@@ -147,6 +151,7 @@ impl Op {
             Self::Fence(Fence::Thread(fence)) if fence.order == Order::SeqCst => {
                 it.on(Object::FenceScOrder)
             }
+            Self::Fence(Fence::AcquireTensorMap(_, map)) => it.address(map),
             Self::Compute { dst, sources, .. } => it.data(*sources).write([*dst]),
             Self::Select {
                 dst,
@@ -183,7 +188,7 @@ impl Op {
             Self::Sleep { nanoseconds } => it.data([*nanoseconds]),
             Self::Unsupported(_)
             | Self::Hint
-            | Self::GridDependency
+            | Self::GridDependency { .. }
             | Self::Branch(_)
             | Self::Return
             | Self::Exit
@@ -284,6 +289,11 @@ impl Op {
                     .data(added.copied().map(Operand::Reg))
                     .write(wgmma.accumulators.iter().copied())
             }
+            Self::Tcgen05(instruction) => instruction.action.effects(it),
+            Self::TryCancel(request) => it
+                .on(Object::Unstarted)
+                .address(&request.reply)
+                .address(&request.barrier),
         }
     }
 }
@@ -310,6 +320,54 @@ impl Mbarrier {
             } => it.operands([phase]).write([dst]),
             MbarrierAction::CheckLayout { dst, .. } => it.write([dst]),
             MbarrierAction::Invalidate | MbarrierAction::TrackCpAsync { .. } => it,
+        }
+    }
+}
+
+impl TensorAction {
+    fn effects<'a>(&'a self, it: Effects<'a>) -> Effects<'a> {
+        const PLACE: Option<Decision> = Some(Decision::Address);
+        let manages = |it: Effects<'a>| it.on(Object::TensorColumns).among(Quorum::Warp);
+        let on_tensor_memory = |it: Effects<'a>| it.on(Object::Deferred(Proxy::Generic));
+        let on_tiles = |it: Effects<'a>| it.on(Object::Deferred(Proxy::Async));
+        match self {
+            Self::Allocate { dst, columns, .. } => manages(it).address(dst).operands([*columns]),
+            Self::Deallocate {
+                address, columns, ..
+            } => manages(it).read(PLACE, [*address]).operands([*columns]),
+            Self::Relinquish => manages(it),
+            Self::Move(moved) => {
+                let it = on_tensor_memory(it)
+                    .among(Quorum::Warp)
+                    .read(PLACE, [moved.address]);
+                match moved.loads {
+                    true => it.write(moved.registers.iter().filter_map(|it| it.register())),
+                    false => it.data(moved.registers.iter().copied()),
+                }
+            }
+            Self::Wait { .. } => it.among(Quorum::Warp),
+            Self::Product(product) => {
+                let (LeftFactor::Shared(a) | LeftFactor::Tensor(a)) = product.a;
+                on_tiles(it)
+                    .read(PLACE, [product.d, a, product.b])
+                    .read(
+                        PLACE,
+                        product.scales.into_iter().flatten().chain(product.metadata),
+                    )
+                    .operands([product.descriptor, product.adds])
+                    .operands(
+                        product
+                            .disabled_lanes
+                            .iter()
+                            .copied()
+                            .chain(product.stationary),
+                    )
+            }
+            Self::Copy(fill) => on_tiles(it).read(PLACE, [fill.address, fill.descriptor]),
+            Self::Shift { address, .. } => on_tensor_memory(it).read(PLACE, [*address]),
+            Self::Commit { barrier, multicast } => {
+                on_tensor_memory(it).address(barrier).operands(*multicast)
+            }
         }
     }
 }

@@ -104,9 +104,14 @@ impl Wgmma {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SharedTile {
     pub descriptor: Operand,
+    pub form: TileForm,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TileForm {
     pub scalar: Scalar,
     /// The elements in a row, along K.
     pub depth: u32,
-    /// Whether it is MN-major. Only tiles of 16-bit elements can be.
+    /// Whether it is MN-major.
     pub transposed: bool,
 }

@@ -160,12 +160,20 @@ pub(crate) enum Fence {
     ///
     /// Both order later accesses by this proxy only.
     AcquireShared(Proxy),
+    /// `sync_restrict::shared::cluster::read`: for the thread's own reads of shared memory, before the
+    /// async proxy.
+    ReleaseReads,
     /// `fence.mbarrier_init.release.cluster`.
     MbarrierInit,
     /// `fence.proxy.async`, for one space, or for all if that is `Generic`.
     AsyncProxy(Space),
-    /// `fence.proxy.tensormap::generic`.
-    TensorMapProxy { acquires: bool },
+    /// `fence.proxy.tensormap::generic.release`.
+    ReleaseTensorMaps(Scope),
+    /// The acquiring form, which is for the map at one generic address.
+    AcquireTensorMap(Scope, Address),
+    /// `tcgen05.fence`.
+    BeforeThreadSync,
+    AfterThreadSync,
 }
 
 /// `stacksave`, `stackrestore` and `alloca`. Their addresses are local.

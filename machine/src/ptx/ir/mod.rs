@@ -11,6 +11,7 @@ mod matrix;
 mod memory;
 mod program;
 mod sync;
+mod tensor_core;
 
 pub(crate) use copy::*;
 pub(crate) use effects::*;
@@ -19,6 +20,7 @@ pub(crate) use matrix::*;
 pub(crate) use memory::*;
 pub(crate) use program::*;
 pub(crate) use sync::*;
+pub(crate) use tensor_core::*;
 
 use super::alu::Operation;
 
@@ -104,8 +106,6 @@ pub(crate) enum Op {
     Unsupported(Box<str>),
     /// It cannot block, order or touch anything that the machine has: a prefetch, say.
     Hint,
-    /// `griddepcontrol`, which does nothing in a kernel that is launched alone.
-    GridDependency,
     Special {
         dst: Reg,
         register: Special,
@@ -190,6 +190,13 @@ pub(crate) enum Op {
     Mma(Box<Mma>),
     WgmmaFence,
     Wgmma(Box<Wgmma>),
+    Tcgen05(Box<Tcgen05>),
+
+    /// `griddepcontrol.wait`, or else `.launch_dependents`.
+    GridDependency {
+        waits: bool,
+    },
+    TryCancel(Box<TryCancel>),
 }
 
 impl Op {

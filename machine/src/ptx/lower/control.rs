@@ -47,11 +47,6 @@ impl<'a> Builder<'a, '_> {
         Ok(())
     }
 
-    pub(super) fn grid_dependency(&mut self) -> Lowered {
-        needed(self.modifiers.one_of(&["wait", "launch_dependents"]))?;
-        self.plain(Op::GridDependency)
-    }
-
     pub(super) fn stack(&mut self, opcode: &str) -> Lowered {
         /// The alignment of what `alloca` gives, unless it asks for more.
         const ALIGN: u64 = 8;

@@ -142,6 +142,7 @@ impl<'a> Builder<'a, '_> {
                 Completion::Mbarrier {
                     barrier: self.address(barrier, to)?,
                     multicast,
+                    is_paired: self.cta_group() == Some(true),
                 }
             }
             _ => return unsupported("it copies between other state spaces"),

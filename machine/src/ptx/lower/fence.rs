@@ -3,7 +3,7 @@
 use super::Lowered;
 use super::function::Builder;
 use super::modifiers::needed;
-use crate::ptx::ir::{Fence, Op, Order, Proxy, Scope, Semantics};
+use crate::ptx::ir::{Fence, Op, Order, Proxy, Scope, Semantics, Space};
 
 const RESTRICTIONS: [&str; 2] = [
     "sync_restrict::shared::cta",
@@ -53,26 +53,37 @@ impl Builder<'_, '_> {
             return self.plain(Op::Fence(Fence::AsyncProxy(space)));
         }
         if self.modifiers.take("async::generic") {
+            if self.modifiers.take("sync_restrict::shared::cluster::read") {
+                self.modifiers.require(&["release", "cluster"])?;
+                return self.plain(Op::Fence(Fence::ReleaseReads));
+            }
             return self.restricted_fence(Proxy::Async);
         }
         if self.modifiers.take("tensormap::generic") {
-            let acquires = self.one_way()?;
-            self.operands_and::<0>(if acquires { 2 } else { 0 })?;
-            self.emit(Op::Fence(Fence::TensorMapProxy { acquires }));
+            let fence = match self.one_way()? {
+                (true, scope) => {
+                    let [map, _] = self.operands()?;
+                    Fence::AcquireTensorMap(scope, self.address(map, Space::Generic)?)
+                }
+                (false, scope) => self
+                    .operands::<0>()
+                    .map(|_| Fence::ReleaseTensorMaps(scope))?,
+            };
+            self.emit(Op::Fence(fence));
             return Ok(());
         }
         // No launch has two addresses for one byte, and every fabric operation is unsupported.
         self.modifiers.require(&["alias"])?;
         let fabrics = ["generic::fabric", "fabric::generic", "fabric::fabric"];
-        if self.modifiers.one_of(&fabrics).is_some() {
+        if self.modifiers.one_of(&fabrics).is_some() || self.modifiers.has(&["sys"]) {
             self.one_way()?;
         }
         self.plain(Op::Hint)
     }
 
     /// Takes the order and the scope of a one-way proxy fence, and tells whether it acquires.
-    fn one_way(&mut self) -> Lowered<bool> {
-        needed(self.modifiers.scope())?;
-        needed(self.modifiers.order(&[Order::Acquire, Order::Release])).map(Order::acquires)
+    fn one_way(&mut self) -> Lowered<(bool, Scope)> {
+        let order = needed(self.modifiers.order(&[Order::Acquire, Order::Release]))?;
+        Ok((order.acquires(), needed(self.modifiers.scope())?))
     }
 }

@@ -358,6 +358,8 @@ impl<'a, 'l> Builder<'a, 'l> {
             "wgmma" => self.wgmma(),
             "setmaxnreg" => self.set_max_registers(),
             "griddepcontrol" => self.grid_dependency(),
+            "clusterlaunchcontrol" => self.launch_control(),
+            "tcgen05" => self.tcgen05(),
             "prefetch" | "prefetchu" | "applypriority" | "pmevent" => self.hint(),
             _ => self.arithmetic(instruction),
         }

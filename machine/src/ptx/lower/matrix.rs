@@ -10,7 +10,7 @@ use super::{Lowered, malformed};
 use crate::ptx::alu::{Float, Int, IntSum, Round, Scalar};
 use crate::ptx::ir::{
     Accumulation, FragmentLayout, GroupKind, Mma, MmaKind, MoveMatrix, Op, Operand, Product, Reg,
-    Rows, SharedTile, Wgmma,
+    Rows, SharedTile, TileForm, Wgmma,
 };
 use crate::ptx::syntax::{Instruction, Term, Type};
 
@@ -313,9 +313,11 @@ impl<'a> Builder<'a, '_> {
         let mut tile = |descriptor, scalar, depth: usize, transposed: u64| -> Lowered<_> {
             Ok(SharedTile {
                 descriptor: self.value(descriptor, Type::U64)?,
-                scalar,
-                depth: depth as u32,
-                transposed: transposed != 0,
+                form: TileForm {
+                    scalar,
+                    depth: depth as u32,
+                    transposed: transposed != 0,
+                },
             })
         };
         let b = tile(b, b_type, k, transposes[1])?;

@@ -10,6 +10,7 @@ mod fence;
 mod float;
 mod function;
 mod inlining;
+mod launch_control;
 mod matrix;
 mod memory;
 mod modifiers;
@@ -18,6 +19,7 @@ mod scope;
 mod simd;
 mod sources;
 mod sync;
+mod tensor_core;
 mod tensor_map;
 mod variables;
 

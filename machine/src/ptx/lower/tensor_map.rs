@@ -20,12 +20,13 @@ const AXES: [(&str, Field); 4] = [
     ("element_stride", bytes::ELEMENT_STRIDES),
 ];
 
-const SINGLES: [(&str, Field); 6] = [
+const SINGLES: [(&str, Field); 7] = [
     ("global_address", bytes::ADDRESS),
     ("rank", bytes::RANK),
     ("elemtype", bytes::ELEMENT),
     ("interleave_layout", bytes::INTERLEAVE),
     ("swizzle_mode", bytes::SWIZZLE),
+    ("swizzle_atomicity", bytes::ATOMICITY),
     ("fill_mode", bytes::FILL),
 ];
 
@@ -54,8 +55,13 @@ impl Builder<'_, '_> {
                 self.store_field(map, bytes::IS_TYPED, Operand::Imm(1));
                 Operand::Imm(modelled(element(Self::immediate(new)?))? as u64)
             }
-            bytes::SWIZZLE => {
-                Operand::Imm(modelled(Swizzle::try_from(Self::immediate(new)? as u32))? as u64)
+            bytes::SWIZZLE | bytes::ATOMICITY => {
+                let number = Self::immediate(new)? as u32;
+                modelled(match field {
+                    bytes::SWIZZLE => Swizzle::of_fields(number, 0),
+                    _ => Swizzle::of_fields(3, number),
+                })?;
+                Operand::Imm(number.into())
             }
             _ => {
                 let mut value = self.value(new, ty)?;
@@ -93,7 +99,7 @@ impl Builder<'_, '_> {
         let spaces = ["global", "shared::cta", "tensormap::generic"];
         self.modifiers.require(&spaces)?;
         self.modifiers.require(&["release", "sync", "aligned"])?;
-        needed(self.modifiers.scope())?;
+        let scope = needed(self.modifiers.scope())?;
         let [to, from, size] = self.operands()?;
         if Self::immediate(size)? != TENSOR_MAP_BYTES {
             return malformed(format!("the size must be {TENSOR_MAP_BYTES}"));
@@ -120,7 +126,7 @@ impl Builder<'_, '_> {
         })));
         self.store_weakly(to, 4, Operand::Reg(word));
         self.sync_warp();
-        self.emit(Op::Fence(Fence::TensorMapProxy { acquires: false }));
+        self.emit(Op::Fence(Fence::ReleaseTensorMaps(scope)));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::issue;
-use crate::observe::{BadOperands, Outcome};
+use crate::observe::{BadOperands, BadTensorUse, Outcome};
 use crate::ptx::ir::{self, Address, AsyncStore, BulkCopy, CpAsync, GroupKind, Proxy, Space};
 use crate::rules::footprint::region;
 use crate::rules::{Rules, mbarrier};
@@ -14,7 +14,7 @@ use crate::state::{Completion, Piece, Queue, Source, Transfer, Work};
 const BULK_ALIGN: u32 = 16;
 
 /// Finds an operand of a copy, which must lie in the space that the instruction names.
-pub(super) fn locate(
+pub(in crate::rules) fn locate(
     rules: &Rules,
     id: ThreadId,
     address: &Address,
@@ -38,15 +38,6 @@ pub(super) fn locate(
         return Err(BadOperands::NotOwnBlock(found.address).into());
     }
     Ok(found.address)
-}
-
-fn transfer(pieces: SmallVec<[Piece; 1]>, proxy: Proxy) -> Transfer {
-    Transfer {
-        pieces,
-        proxy,
-        reduction: None,
-        map: None,
-    }
 }
 
 pub(in crate::rules) fn cp_async(rules: &mut Rules, id: ThreadId, copy: &CpAsync) -> Outcome<()> {
@@ -73,7 +64,7 @@ pub(in crate::rules) fn cp_async(rules: &mut Rules, id: ThreadId, copy: &CpAsync
             bytes: bytes - read,
         });
     }
-    let work = Work::Transfer(transfer(pieces, Proxy::Generic));
+    let work = Work::Transfer(Transfer::new(pieces, Proxy::Generic));
     issue(
         rules,
         id,
@@ -102,7 +93,7 @@ pub(in crate::rules) fn bulk_copy(rules: &mut Rules, id: ThreadId, copy: &BulkCo
     };
     let transfer = Transfer {
         reduction: copy.reduction,
-        ..transfer([piece].into(), Proxy::Async)
+        ..Transfer::new([piece].into(), Proxy::Async)
     };
     dispatch(rules, id, transfer, copy.completion)
 }
@@ -132,11 +123,12 @@ pub(in crate::rules) fn async_store(
     };
     let transfer = Transfer {
         reduction: store.reduction,
-        ..transfer([piece].into(), Proxy::Generic)
+        ..Transfer::new([piece].into(), Proxy::Generic)
     };
     let completion = ir::Completion::Mbarrier {
         barrier: store.barrier,
         multicast: None,
+        is_paired: false,
     };
     dispatch(rules, id, transfer, completion)
 }
@@ -148,7 +140,12 @@ pub(super) fn dispatch(
     transfer: Transfer,
     completion: ir::Completion,
 ) -> Outcome<()> {
-    let ir::Completion::Mbarrier { barrier, multicast } = completion else {
+    let ir::Completion::Mbarrier {
+        barrier,
+        multicast,
+        is_paired,
+    } = completion
+    else {
         let (queue, work) = (Queue::Group(GroupKind::Bulk), Work::Transfer(transfer));
         issue(rules, id, queue, work, Completion::ReadsThenGroup, None);
         return Ok(());
@@ -156,15 +153,23 @@ pub(super) fn dispatch(
     let context = rules.world.context(id);
     let barrier = mbarrier::locate(rules.setup, context, &barrier)?;
     let blocks = multicast.map(|mask| mbarrier::ranks(rules.setup, context, mask));
-    let mut send = |transfer, barrier| {
-        let (work, completion) = (Work::Transfer(transfer), Completion::Bytes(barrier));
-        issue(rules, id, Queue::Mbarrier, work, completion, None);
+    // In a pair, the signal goes to the block on the barrier's side.
+    let shape = &rules.setup.shape;
+    let side = shape.rank_of(owner(barrier).expect("an mbarrier is in shared memory")) as usize % 2;
+    let signalled = |block| match is_paired {
+        true => (shape.pair_of(block).map(|it| it[side])).ok_or(BadTensorUse::NoPeer),
+        false => Ok(block),
     };
     let Some(blocks) = blocks.transpose()? else {
-        if (transfer.pieces.iter()).any(|it| owner(it.destination) != owner(barrier)) {
+        let receiver = transfer.pieces.first().and_then(|it| owner(it.destination));
+        if receiver
+            .map(signalled)
+            .transpose()?
+            .is_some_and(|it| Some(it) != owner(barrier))
+        {
             return Err(BadOperands::BarrierElsewhere(barrier).into());
         }
-        send(transfer, barrier);
+        send(rules, id, transfer, barrier);
         return Ok(());
     };
     for block in blocks {
@@ -172,7 +177,18 @@ pub(super) fn dispatch(
         for piece in &mut transfer.pieces {
             piece.destination = shared_address(block, piece.destination);
         }
-        send(transfer, shared_address(block, barrier));
+        send(
+            rules,
+            id,
+            transfer,
+            shared_address(signalled(block)?, barrier),
+        );
     }
     Ok(())
+}
+
+/// Issues a transfer that completes its bytes on the barrier at a physical address.
+pub(in crate::rules) fn send(rules: &mut Rules, id: ThreadId, transfer: Transfer, barrier: u64) {
+    let (work, completion) = (Work::Transfer(transfer), Completion::Bytes(barrier));
+    issue(rules, id, Queue::Mbarrier, work, completion, None);
 }

@@ -54,7 +54,7 @@ impl Footprint {
 
 fn agent(setup: &Setup, operation: &AsyncOp, issuer: &Stamp) -> Agent {
     match operation.work {
-        Work::Product { .. } => setup.shape.agent(issuer.slot),
+        Work::Product { .. } | Work::Commit { .. } => setup.shape.agent(issuer.slot),
         Work::None | Work::Transfer(_) => Agent::Copy(operation.label),
     }
 }
@@ -96,7 +96,13 @@ fn deliver(
         }
         _ => None,
     });
-    if let Some((address, _)) = signal {
+    if let (Some((address, _)), Work::Commit { init }) = (signal, &operation.work) {
+        // Its issue has checked the barrier. If that is gone since, the arrival is lost.
+        if (rules.world.live_mbarrier(address)).is_none_or(|it| it.init.stamp != *init) {
+            rules.report(Fault::new(Violation::LateCommit(address), [party]));
+            return Ok(());
+        }
+    } else if let Some((address, _)) = signal {
         let origin = origins(rules.world, true)[0];
         let fault = mbarrier::check_use(rules, &origin, address)?;
         fault.into_iter().for_each(|fault| rules.report(fault));
@@ -106,9 +112,7 @@ fn deliver(
         let origins = origins(rules.world, access.class.writes());
         let origins = &origins[access.by.start as usize..access.by.end as usize];
         race::with_judge(rules, |judge, _| judge.access(origins, access))?;
-        rules.observers.work += (access.ranges.iter())
-            .map(|it| (it.end - it.start) / 16)
-            .sum::<u64>();
+        rules.observers.work += access.work();
     }
     if let Some((address, _)) = signal {
         // It may have overwritten its own barrier.
@@ -153,6 +157,15 @@ fn deliver(
             let released = (barrier.open).at(Scope::Cluster, setup.shape.block_of(id.thread));
             released.join(origin.view);
             released.raise(origin.own);
+        }
+        // What the tracked operations followed in shared memory precedes them, and so their end. As with
+        // bytes that land, a wait at any scope sees that.
+        Work::Commit { .. } => {
+            let mut past = origin.view.clone();
+            past.raise(origin.own);
+            let released = barrier.open.at(Scope::Block, block);
+            released.join(&past.restricted_to_shared(None, false));
+            released.take_finished(&past);
         }
         // The others release nothing from before their issue, but for the copies that an arrival trails.
         _ => {

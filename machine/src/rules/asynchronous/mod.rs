@@ -8,13 +8,14 @@ mod tensor;
 
 use std::rc::Rc;
 
-pub(super) use copy::{async_store, bulk_copy, cp_async};
+pub(super) use copy::{async_store, bulk_copy, cp_async, locate, send};
 pub(super) use groups::{commit, wait};
 pub(super) use land::land;
 pub(super) use tensor::tensor_copy;
 
 use super::Rules;
 use crate::observe::Action;
+use crate::order::View;
 use crate::ptx::ir::GroupKind;
 use crate::setup::ThreadId;
 use crate::state::{Actor, AsyncId, AsyncOp, Completion, Issue, Queue, Work};
@@ -29,22 +30,23 @@ fn issue(
     predecessor: Option<AsyncId>,
 ) {
     let label = rules.world.issued;
-    rules.emit(|rules| {
-        let action = match &work {
-            Work::Transfer(transfer) => Action::IssueCopy {
-                label,
-                bytes: transfer.bytes(),
-                source: transfer.pieces.first().and_then(|it| it.source.address()),
-                destination: transfer.pieces.iter().map(|it| it.destination).min(),
-                barrier: match completion {
-                    Completion::Bytes(barrier) => Some(barrier),
-                    _ => None,
-                },
+    let action = |work: &Work| match work {
+        Work::Transfer(transfer) => Action::IssueCopy {
+            label,
+            bytes: transfer.bytes(),
+            source: transfer.pieces.first().and_then(|it| it.source.address()),
+            destination: transfer.pieces.iter().map(|it| it.destination).min(),
+            barrier: match completion {
+                Completion::Bytes(barrier) => Some(barrier),
+                _ => None,
             },
-            _ => Action::IssueArrival { label },
-        };
-        (rules.party(id), action, None)
-    });
+        },
+        _ => Action::IssueArrival { label },
+    };
+    // A commit is told once for all its barriers.
+    if !matches!(work, Work::Commit { .. }) {
+        rules.emit(|rules| (rules.party(id), action(&work), None));
+    }
     let thread = rules.world.thread_mut(id);
     let number = match queue {
         Queue::Group(kind) => &mut thread.groups(kind).issued,
@@ -102,4 +104,26 @@ pub(super) fn trail_copies(rules: &mut Rules, id: ThreadId, barrier: u64, increm
         completion,
         Some(last),
     );
+}
+
+/// One arrival of a `tcgen05.commit`, which follows the operations that are `done`.
+pub(super) fn trail_tensor_ops(rules: &mut Rules, id: ThreadId, barrier: u64, done: &View) {
+    let completion = Completion::Arrival {
+        barrier,
+        incremented: false,
+    };
+    let init = rules.world.mbarriers[&barrier].init.stamp;
+    // The thread itself learns nothing of their end.
+    let view = &mut rules.world.thread_mut(id).view;
+    let own = view.clone();
+    view.join(done);
+    issue(
+        rules,
+        id,
+        Queue::Mbarrier,
+        Work::Commit { init },
+        completion,
+        None,
+    );
+    rules.world.thread_mut(id).view = own;
 }

@@ -12,14 +12,12 @@ use crate::rules::Rules;
 use crate::rules::footprint::region;
 use crate::setup::{Region, ThreadId};
 use crate::state::{Piece, Reshape, Source, Transfer};
-use crate::tensor_map::{Descriptor, TENSOR_MAP_BYTES};
+use crate::tensor_map::{Descriptor, MAP_ALIGN, TENSOR_MAP_BYTES};
 use crate::value::{Byte, Value};
 use crate::{Fill, Interleave, TensorElement, TiledMap};
 
 /// The alignment of a box in shared memory.
 const BOX_ALIGN: u32 = 128;
-/// The alignment of a tensor map.
-const MAP_ALIGN: u64 = 64;
 /// The bytes that a swizzle keeps together.
 const CHUNK: u32 = 16;
 /// Repeated, these bytes are the NaN that an H200 fills with, in every format.

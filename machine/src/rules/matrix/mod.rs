@@ -15,7 +15,9 @@ mod wgmma;
 pub(super) use fragments::touch_fragments;
 pub(super) use mma::mma;
 pub(super) use moves::{move_matrix, touches};
+pub(super) use product::{doubt_of, pack_halves, single_bits};
 pub(super) use registers::set_max_registers;
+pub(super) use tile::{Descriptor, Tile};
 pub(super) use wgmma::{wgmma, wgmma_fence};
 
 use super::{Rules, gather};
@@ -26,7 +28,7 @@ use crate::setup::{ThreadId, WARP, WARPGROUP};
 use crate::state::{Status, Warpgroup};
 
 /// Checks that no lane of the warp is missing, or that a launch has no room for all of `needed`.
-fn check_quorum(rules: &mut Rules, lanes: &[ThreadId], needed: u32) {
+pub(super) fn check_quorum(rules: &mut Rules, lanes: &[ThreadId], needed: u32) {
     let (shape, party) = (&rules.setup.shape, rules.party(lanes[0]));
     let threads = shape.group_of(lanes[0], needed).len() as u32;
     if threads < needed {

@@ -100,7 +100,7 @@ impl<C: Copy + Into<Operand>> Operands<'_, C> {
 }
 
 #[inline]
-pub(super) fn single_bits(number: f32) -> u64 {
+pub(in crate::rules) fn single_bits(number: f32) -> u64 {
     match number.is_nan() {
         true => Float::F32.encode(f64::NAN, NEAREST),
         false => number.to_bits().into(),
@@ -159,7 +159,7 @@ fn gather<T: Copy + Default + PartialEq>(
     matrix
 }
 
-pub(super) fn doubt_of(value: Value) -> Doubt {
+pub(in crate::rules) fn doubt_of(value: Value) -> Doubt {
     match value.plain() {
         Some(_) => Doubt::None,
         None if value.is_unwritten() => Doubt::Unwritten,
@@ -168,7 +168,7 @@ pub(super) fn doubt_of(value: Value) -> Doubt {
 }
 
 /// A register that holds the low 16 bits of each value.
-pub(super) fn pack_halves(halves: [Value; 2]) -> Value {
+pub(in crate::rules) fn pack_halves(halves: [Value; 2]) -> Value {
     let [low, high] = halves.map(Value::to_bytes);
     Value::from_bytes([low[0], low[1], high[0], high[1]])
 }

@@ -1,11 +1,11 @@
-//! A matrix in shared memory, as a descriptor lays it out (PTX 9.7.15.5.1.2).
+//! A matrix in shared memory, as a descriptor lays it out (PTX 9.7.15.5.1.2 and 9.7.16.4.1).
 
 use std::ops::Range;
 
 use super::product::doubt_of;
 use crate::observe::Outcome;
 use crate::ptx::alu::{Doubt, Matrix};
-use crate::ptx::ir::SharedTile;
+use crate::ptx::ir::TileForm;
 use crate::setup::{BlockId, Region, Setup};
 use crate::state::{Factor, Memory};
 use crate::value::{Byte, Value};
@@ -16,7 +16,7 @@ const CHUNK: u32 = 16;
 const ADDRESS_MASK: u32 = 0x3_ffff;
 
 #[derive(Clone, Copy)]
-struct Descriptor {
+pub(in crate::rules) struct Descriptor {
     start: u32,
     leading: u32,
     stride: u32,
@@ -24,10 +24,12 @@ struct Descriptor {
     swizzle_bits: u32,
     /// How many times 128 bytes the swizzle's pattern starts past a multiple of its size.
     base_offset: u32,
+    /// Whether the swizzle moves two chunks at a time, in atoms of four lines.
+    moves_pairs: bool,
 }
 
 impl Descriptor {
-    fn decode(bits: u64) -> Self {
+    pub fn of_wgmma(bits: u64) -> Self {
         let field = |shift: u32| ((bits >> shift) as u32) << 4 & ADDRESS_MASK;
         Self {
             start: field(0),
@@ -35,6 +37,18 @@ impl Descriptor {
             stride: field(32),
             swizzle_bits: [0, 3, 2, 1][(bits >> 62) as usize],
             base_offset: (bits >> 49) as u32 & 7,
+            moves_pairs: false,
+        }
+    }
+
+    pub fn of_tcgen05(bits: u64) -> Self {
+        match bits >> 61 {
+            1 => Self {
+                swizzle_bits: 3,
+                moves_pairs: true,
+                ..Self::of_wgmma(bits)
+            },
+            _ => Self::of_wgmma(bits),
         }
     }
 
@@ -47,16 +61,17 @@ impl Descriptor {
             true => (self.stride, self.leading),
             false => (self.leading, self.stride),
         };
-        let atom = line / 8 * down + (chunk >> self.swizzle_bits) * across;
-        let within = ((line % 8) << self.swizzle_bits | chunk & last) * CHUNK;
+        let pairs = u32::from(self.moves_pairs);
+        let atom = (line >> (3 - pairs)) * down + (chunk >> self.swizzle_bits) * across;
+        let within = ((line & 7 >> pairs) << self.swizzle_bits | chunk & last) * CHUNK;
         let address = (self.start + atom + within) & ADDRESS_MASK;
-        address ^ (((address >> 7).wrapping_sub(self.base_offset) & last) * CHUNK)
+        address ^ (((address >> 7).wrapping_sub(self.base_offset) << pairs & last) * CHUNK)
     }
 }
 
 /// Some rows of a tile.
-pub(super) struct Tile {
-    form: SharedTile,
+pub(in crate::rules) struct Tile {
+    form: TileForm,
     /// The elements in a line.
     line_len: usize,
     /// The physical address of offset 0 in its block's shared memory.
@@ -71,11 +86,10 @@ impl Tile {
     pub fn locate(
         setup: &Setup,
         block: BlockId,
-        form: SharedTile,
-        descriptor: u64,
+        form: TileForm,
+        descriptor: Descriptor,
         rows: Range<u32>,
     ) -> Outcome<Self> {
-        let descriptor = Descriptor::decode(descriptor);
         let (lines, elements) = match form.transposed {
             true => (0..form.depth, rows),
             false => (rows, 0..form.depth),
@@ -91,8 +105,7 @@ impl Tile {
             (first.min(it), last.max(it))
         });
         let locate = |offset: u32, bytes: u32| {
-            let offset = offset.into();
-            let region = Region::Shared { tag: 0, offset };
+            let region = Region::own_shared(offset.into());
             setup.locate(block, region, bytes.into(), CHUNK.into())
         };
         // A tile may spread over several variables.
@@ -129,6 +142,15 @@ impl Tile {
             }
         }
         ranges
+    }
+
+    /// Its bytes, line by line.
+    pub fn bytes(&self, setup: &Setup, memory: &Memory) -> Vec<Byte> {
+        let mut bytes = vec![Byte::ZERO; self.chunks.len() * CHUNK as usize];
+        for (chunk, &offset) in bytes.chunks_exact_mut(CHUNK as usize).zip(&self.chunks) {
+            (memory.overlay).read_into(&setup.layout, self.origin + u64::from(offset), chunk);
+        }
+        bytes
     }
 
     /// Its elements, with K along the rows.

@@ -9,7 +9,7 @@
 use std::rc::Rc;
 
 use super::product::{self, Operands};
-use super::tile::Tile;
+use super::tile::{Descriptor, Tile};
 use super::{as_warpgroup, fragments, held, warps_with};
 use crate::observe::{Action, Fault, Outcome, Violation};
 use crate::ptx::alu::Matrix;
@@ -117,8 +117,8 @@ fn plan(
         Tile::locate(
             setup,
             context.block,
-            tile,
-            context.bits(tile.descriptor),
+            tile.form,
+            Descriptor::of_wgmma(context.bits(tile.descriptor)),
             rows,
         )
     };
@@ -156,7 +156,13 @@ fn compute_share(
     let (mut a, a_source) = match wgmma.a.zip(a_descriptor) {
         Some((tile, descriptor)) => {
             let rows = Wgmma::rows_of(setup.shape.index_of(lanes[0]) % WARPGROUP / WARP);
-            let tile = Tile::locate(setup, context.block, tile, descriptor, rows)?;
+            let tile = Tile::locate(
+                setup,
+                context.block,
+                tile.form,
+                Descriptor::of_wgmma(descriptor),
+                rows,
+            )?;
             let Factor { matrix, unwritten } = tile.read(setup, &rules.world.memory);
             (matrix, unwritten)
         }

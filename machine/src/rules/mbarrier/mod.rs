@@ -17,7 +17,7 @@ use super::{Access, BarrierOperation, Footprint, Rules, Touch, asynchronous, pat
 use crate::Rule;
 use crate::observe::{Action, BarrierCounts, BarrierId, Fault, Outcome, Party, Violation};
 use crate::order::{Extent, Knowledge, Origin, Record, Stamp};
-use crate::ptx::ir::{Mbarrier, MbarrierAction, MbarrierLayout};
+use crate::ptx::ir::{Mbarrier, MbarrierAction, MbarrierLayout, Op};
 use crate::setup::{Counter, ThreadId, owner};
 use crate::state::{Awaited, BadToken, Class, Context, Effect, MbarrierState, Thread, World};
 use crate::value::{Byte, Value};
@@ -109,12 +109,13 @@ pub(super) fn check_use(rules: &Rules, origin: &Origin, address: u64) -> Outcome
     let violation = Violation::InitNotOrdered {
         barrier: address,
         is_remote: shape.block_of(barrier.init.thread) != shape.block_of(origin.record.thread),
+        is_earlier: origin.follows(barrier.init.stamp),
     };
     let parties = [(*origin).into(), Party::of(&barrier.init, shape)];
     Ok(Some(Fault::new(violation, parties)))
 }
 
-fn use_by_thread(rules: &mut Rules, id: ThreadId, address: u64) -> Outcome<()> {
+pub(super) fn use_by_thread(rules: &mut Rules, id: ThreadId, address: u64) -> Outcome<()> {
     let origin = rules.world.thread(id).origin(&rules.setup.shape);
     let (record, fault) = (origin.record, check_use(rules, &origin, address)?);
     state(rules.world, address).uses.insert(record);
@@ -182,16 +183,19 @@ fn invalidate(rules: &mut Rules, id: ThreadId, address: u64) -> Outcome<()> {
         }
         Knowledge::Misscoped | Knowledge::Ordered => true,
     };
-    let stray = barrier.uses.iter().find(|it| !is_over(it));
-    if let Some(stray) = stray {
+    let is_commit =
+        |it: &Record| it.is_asynchronous() && matches!(rules.setup.op(it.point.pc), Op::Tcgen05(_));
+    let strays = barrier.uses.iter().filter(|it| !is_over(it));
+    if let Some(stray) = strays.min_by_key(|it| is_commit(it)) {
+        let user = Party::of(stray, &rules.setup.shape);
         let violation = Violation::InvalidatedInUse {
             barrier: address,
             by_operation: stray.is_asynchronous(),
         };
-        rules.report(Fault::new(
-            violation,
-            [origin.into(), Party::of(stray, &rules.setup.shape)],
-        ));
+        rules.report(match is_commit(stray) {
+            true => Fault::new(Violation::LateCommit(address), [user]),
+            false => Fault::new(violation, [origin.into(), user]),
+        });
     }
     overwrite(rules, id, address)?;
     emit(rules, id, address, Action::Invalidate);

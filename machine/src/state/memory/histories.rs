@@ -68,6 +68,21 @@ impl Histories {
         global.map(words).collect()
     }
 
+    /// Every access to global memory that a later one could race with, and its bytes.
+    pub fn global_accesses(&self) -> impl Iterator<Item = (Range<u64>, Accesses<'_>)> {
+        let pages = self.pages.iter().filter(|it| owner(it.0).is_none());
+        let runs = pages.flat_map(|(address, page)| page.runs().map(move |it| (address, it)));
+        runs.flat_map(|(page, (words, (history, base)))| {
+            let [start, end] = [words.start, words.end].map(|it| page + (it * WORD) as u64);
+            history.all(base).flat_map(move |(mask, accesses)| {
+                let whole = (mask == WHOLE_WORD).then_some(start..end);
+                let bytes = (start..end).filter(move |it| mask >> (it % WORD as u64) & 1 == 1);
+                let bytes = (mask != WHOLE_WORD).then(|| bytes.map(|it| it..it + 1));
+                (whole.into_iter().chain(bytes.into_iter().flatten())).map(move |it| (it, accesses))
+            })
+        })
+    }
+
     pub fn forget(&mut self, range: Range<u64>) {
         self.pages.remove_around(range);
     }

@@ -42,6 +42,18 @@ pub(crate) struct Accesses<'a> {
     base: ThreadId,
 }
 
+impl Alike {
+    #[inline]
+    fn accesses(&self, base: ThreadId, mask: Mask) -> Accesses<'_> {
+        Accesses {
+            class: self.class,
+            first_byte: (self.mask & mask).trailing_zeros().into(),
+            runs: &self.runs,
+            base,
+        }
+    }
+}
+
 impl Accesses<'_> {
     /// The latest of each slot.
     #[inline]
@@ -73,12 +85,16 @@ impl History {
                 && (it.class.writes() || class.writes())
                 && (it.class.standing != Standing::Overwritten || class.standing.is_repeat())
         };
-        self.0.iter().filter(conflicts).map(move |it| Accesses {
-            class: it.class,
-            first_byte: (it.mask & mask).trailing_zeros().into(),
-            runs: &it.runs,
-            base,
-        })
+        (self.0.iter().filter(conflicts)).map(move |it| it.accesses(base, mask))
+    }
+
+    /// All that are current, each with its bytes.
+    pub fn all(&self, base: ThreadId) -> impl Iterator<Item = (Mask, Accesses<'_>)> {
+        let current = self
+            .0
+            .iter()
+            .filter(|it| it.class.standing != Standing::Overwritten);
+        current.map(move |it| (it.mask, it.accesses(base, it.mask)))
     }
 
     fn add(&mut self, class: Class, mask: Mask, run: Run) {

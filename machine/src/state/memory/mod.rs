@@ -54,6 +54,10 @@ impl Memory {
         self.histories.touched_words()
     }
 
+    pub fn global_accesses(&self) -> impl Iterator<Item = (Range<u64>, Accesses<'_>)> {
+        self.histories.global_accesses()
+    }
+
     /// Reads an aligned value of up to eight bytes.
     #[inline]
     pub fn read(&self, layout: &Layout, address: u64, bytes: u8) -> Value {
@@ -101,7 +105,7 @@ impl Memory {
         self.histories.record(ranges, class, records, judge);
     }
 
-    /// Drops all that is known of a block's shared memory.
+    /// Drops all that is known of a block's shared memory, or of whole allocations of its tensor memory.
     pub fn forget(&mut self, range: Range<u64>) {
         self.overlay.forget(range.clone());
         self.histories.forget(range.clone());

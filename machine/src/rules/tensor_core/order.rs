@@ -1,0 +1,205 @@
+//! What orders `tcgen05` operations: pipelines, waits, commits and fences (PTX 9.7.16.6).
+
+use super::cells::Operation;
+use super::check_warp;
+use crate::Rule;
+use crate::observe::{Action, Fault, Outcome, Violation};
+use crate::order::{Extent, Knowledge, Record, Stamp, View};
+use crate::ptx::ir::{Address, Operand, Space};
+use crate::rules::footprint::region;
+use crate::rules::race::Pair;
+use crate::rules::{Rules, Taken, asynchronous, gather, mbarrier};
+use crate::setup::{Counter, Setup, ThreadId, WARP, shared_address};
+use crate::state::{Performer, TensorOp, Thread};
+
+fn issued(setup: &Setup, id: ThreadId, number: u32) -> Stamp {
+    Stamp {
+        slot: setup.slots.of(Counter::TensorCore(id)),
+        epoch: number,
+    }
+}
+
+fn moved(setup: &Setup, id: ThreadId, loads: bool, number: u32) -> Stamp {
+    let warp = setup.shape.group_of(id, WARP).start;
+    Stamp {
+        slot: setup.slots.of(Counter::TensorMoves { warp, loads }),
+        epoch: number,
+    }
+}
+
+/// Begins a product, a copy or a shift.
+pub(super) fn issue(rules: &mut Rules, id: ThreadId, op: TensorOp) -> Operation {
+    let thread = rules.world.thread_mut(id);
+    thread.tensor_queues().issued += 1;
+    let stamp = issued(rules.setup, id, thread.tensor_queues().issued);
+    thread.view.note(Extent::Issued, stamp);
+    let mut view = thread.view.clone();
+    view.join(&thread.tensor_queues().fenced);
+    let record = thread.record();
+    Operation {
+        op,
+        record: Record { stamp, ..record },
+        own: record.stamp,
+        view,
+    }
+}
+
+/// Begins a warp's load or store, which follows all of its lanes.
+pub(super) fn issue_move(rules: &mut Rules, lanes: &[ThreadId], loads: bool) -> Operation {
+    let (record, mut fenced, mut number) =
+        (rules.world.thread(lanes[0]).record(), View::default(), 0);
+    for &lane in lanes {
+        let queues = rules.world.thread_mut(lane).tensor_queues();
+        queues.moves(loads).issued += 1;
+        number = queues.moves(loads).issued;
+        queues.unused.extend(loads.then_some(record.point));
+        fenced.join(&queues.fenced);
+    }
+    let mut view = gather::pool(rules, lanes);
+    view.join(&fenced);
+    let stamp = moved(rules.setup, lanes[0], loads, number);
+    Operation {
+        op: if loads {
+            TensorOp::Load
+        } else {
+            TensorOp::Store
+        },
+        record: Record { stamp, ..record },
+        own: record.stamp,
+        view,
+    }
+}
+
+/// `tcgen05.wait`.
+pub(super) fn wait(rules: &mut Rules, lanes: &[ThreadId], loads: bool) -> Taken {
+    check_warp(rules, lanes, &[]);
+    let first = rules.world.thread_mut(lanes[0]).tensor_queues();
+    let number = first.moves(loads).issued;
+    let stamp = moved(rules.setup, lanes[0], loads, number);
+    let (over, mut fenced) = (View::of(stamp), View::default());
+    fenced.note(Extent::AfterSync, stamp);
+    for &lane in lanes {
+        let thread = rules.world.thread_mut(lane);
+        thread.view.join(&over);
+        let queues = thread.tensor_queues();
+        queues.moves(loads).awaited = number;
+        queues.fenced.join(&fenced);
+        queues.unused.retain(|_| !loads);
+        rules.emit_thread(lane, Action::AwaitTensorMoves { loads });
+    }
+    gather::disperse(rules, lanes);
+    Taken::Yields
+}
+
+/// Notes the loads whose registers the threads of a step have used by now, in their order of issue.
+pub(in crate::rules) fn note_uses(rules: &mut Rules, lanes: &[ThreadId]) {
+    let setup = rules.setup;
+    for &lane in lanes {
+        let thread = rules.world.thread(lane);
+        let Some(queues) = &thread.tensor_queues else {
+            continue;
+        };
+        let here = thread.context.point;
+        let used = queues.unused.iter().take_while(|load| {
+            load.context == here.context && setup.first_uses.precede(setup.module, load.pc, here.pc)
+        });
+        if let used @ 1.. = used.count() {
+            let number = queues.loads.issued - (queues.unused.len() - used) as u32;
+            let thread = rules.world.thread_mut(lane);
+            thread.tensor_queues().unused.drain(..used);
+            (thread.view).note(Extent::Used, moved(setup, lane, true, number));
+        }
+    }
+}
+
+pub(in crate::rules) fn before_thread_sync(setup: &Setup, thread: &mut Thread) {
+    let (id, Some(queues)) = (thread.context.id, &thread.tensor_queues) else {
+        return;
+    };
+    let view = &mut thread.view;
+    view.note(Extent::IssuedBeforeSync, issued(setup, id, queues.issued));
+    for (loads, moves) in [(true, queues.loads), (false, queues.stores)] {
+        view.note(Extent::BeforeSync, moved(setup, id, loads, moves.awaited));
+    }
+}
+
+pub(in crate::rules) fn after_thread_sync(thread: &mut Thread) {
+    let fenced = thread.view.after_thread_sync();
+    thread.tensor_queues().fenced.join(&fenced);
+}
+
+/// `tcgen05.commit`, which includes a fence before its arrival.
+pub(super) fn commit(
+    rules: &mut Rules,
+    id: ThreadId,
+    barrier: &Address,
+    multicast: Option<Operand>,
+) -> Outcome<()> {
+    let (setup, context, mut barrier) = (rules.setup, rules.world.context(id), *barrier);
+    let is_bare_offset = barrier.space == Space::Generic
+        && !region(context, &barrier).is_shared()
+        && barrier.offset_from(context.bits(barrier.base)) <= u32::MAX.into();
+    if is_bare_offset {
+        barrier.space = Space::SharedCluster;
+    }
+    let address = mbarrier::locate(setup, context, &barrier)?;
+    let barriers = match multicast {
+        Some(mask) => (mbarrier::ranks(setup, context, mask)?.into_iter())
+            .map(|block| shared_address(block, address))
+            .collect(),
+        None => vec![address],
+    };
+    (barriers.iter()).try_for_each(|&it| mbarrier::use_by_thread(rules, id, it))?;
+    if is_bare_offset {
+        rules.report(Fault::new(Violation::BarrierOffset, [rules.party(id)]));
+    }
+    rules.emit_thread(id, Action::CommitTensorOps { barrier: address });
+    let thread = rules.world.thread_mut(id);
+    before_thread_sync(setup, thread);
+    let last = issued(setup, id, thread.tensor_queues().issued);
+    let mut done = View::of(last);
+    done.note(Extent::BeforeSync, last);
+    for barrier in barriers {
+        asynchronous::trail_tensor_ops(rules, id, barrier, &done);
+    }
+    Ok(())
+}
+
+/// The rule that two conflicting accesses to tensor memory break. `earlier` makes the first.
+pub(in crate::rules) fn broken_rule(pair: &Pair, earlier: TensorOp) -> Option<Rule> {
+    let Performer::TensorCore(later) = pair.later.performer else {
+        unreachable!("nothing else reaches tensor memory");
+    };
+    let covers = |extent| pair.origin.view.covers(extent, pair.record.stamp);
+    // A deallocation is synchronous, and needs no fence before it.
+    if covers(Extent::AfterSync) || later == TensorOp::Deallocation && covers(Extent::BeforeSync) {
+        return None;
+    }
+    let is_in_order =
+        pair.record.thread == pair.origin.record.thread || covers(Extent::IssuedAfterSync);
+    let is_queued = earlier.is_queued() && later.is_queued();
+    Some(if is_in_order && is_pipeline(earlier, later) {
+        return None;
+    } else if pair.knowledge >= Knowledge::Misscoped
+        || is_pipeline(earlier, later) && covers(Extent::Issued)
+    {
+        Rule::TmemFence
+    } else if is_queued && (is_in_order || covers(Extent::Issued)) {
+        Rule::TmemOrder
+    } else if covers(Extent::Used) {
+        Rule::TmemWait
+    } else {
+        Rule::TmemRace
+    })
+}
+
+/// PTX 9.7.16.6.2.
+fn is_pipeline(earlier: TensorOp, later: TensorOp) -> bool {
+    use TensorOp::*;
+    matches!(
+        (earlier, later),
+        (Product | Accumulation, Accumulation | Shift)
+            | (Copy | NarrowCopy | Shift, Product | Accumulation)
+            | (Shift, NarrowCopy)
+    )
+}
