@@ -139,7 +139,7 @@ rules! {
     TmemOrder = "race.tmem-order", Race, "Commit and wait between `tcgen05` operations that the manual does not pipeline.";
     TmemWait = "race.tmem-wait", Race, "Wait for a `tcgen05.ld` before its tensor memory is overwritten, even if its registers have been used.";
     TmemDeadlock = "deadlock.tmem", Deadlock, "Allocate no more tensor memory than gets freed, and let both blocks of a pair allocate and free in one order.";
-    TmemSlot = "race.tmem-slot", Race, "Put a proxy fence between a `tcgen05.alloc` and a bulk copy over the word that got its address.";
+    BorrowedWord = "race.borrowed-word", Race, "Put a proxy fence between a `tcgen05.alloc` or an `mbarrier.inval` and a bulk copy over its word.";
     LateCommit = "ub.late-commit", Undefined, "Wait for the arrival of every `tcgen05.commit` before its barrier is invalidated.";
     UnfencedInit = "ub.unfenced-init", Undefined, "Fence an init for the other blocks, even if a relaxed cluster barrier comes between.";
     CancelAfterFailure = "ub.cancel-after-failure", Undefined, "Ask to cancel no cluster once the block has seen such a request fail.";
@@ -176,7 +176,7 @@ impl Rule {
             }
             Self::ScopeRewrite => Some(Self::NarrowScope),
             Self::TmemQuarter => Some(Self::TmemAddress),
-            Self::TmemSlot => Some(Self::MissingProxyFence),
+            Self::BorrowedWord => Some(Self::MissingProxyFence),
             Self::LateCommit | Self::UnfencedInit => Some(Self::Uninitialized),
             Self::TmemFence | Self::TmemOrder | Self::TmemWait => Some(Self::TmemRace),
             Self::SameCopy | Self::LaneRelease => Some(Self::CopyInFlight),

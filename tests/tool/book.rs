@@ -1,10 +1,12 @@
 //! The specification itself. Its examples are also tests of their own, in tests/book.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 
+use regex::Regex;
 use txbarrier_machine::Rule;
 
-use crate::support::{Ran, repository, txbarrier};
+use crate::support::{Ran, Scratch, repository, txbarrier};
 
 #[test]
 fn the_book_passes_with_full_coverage_and_is_explored_exhaustively() {
@@ -106,4 +108,30 @@ fn ptxas_assembles_every_example_for_every_target() {
             (ran.code != 0).then(|| format!("{place} for {arch}: {}", ran.stderr))
         });
     assert_eq!(failures.collect::<String>(), "");
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn every_example_for_blackwell_is_assembled() {
+    let (scratch, mut count) = (Scratch::new(), 0);
+    let fence = Regex::new(r"(?ms)^```(rust|cuda)\n(.*?)^```").unwrap();
+    let target = Regex::new("sm_100a|sm_120").unwrap();
+    for chapter in std::fs::read_dir(repository().join("book")).unwrap() {
+        let text = std::fs::read_to_string(chapter.unwrap().path()).unwrap_or_default();
+        for (_, [language, code]) in fence.captures_iter(&text).map(|it| it.extract()) {
+            let targets = code.lines().find(|it| it.starts_with("//@ arch:"));
+            let targets = targets.filter(|_| !code.contains("compile-fail"));
+            for arch in target.find_iter(targets.unwrap_or_default()) {
+                let file = if language == "rust" { "a.rs" } else { "a.cu" };
+                scratch.write(file, code);
+                let build = ["build", file, "-o", "a.ptx", "--arch", arch.as_str()];
+                scratch.run(&build).exits(0);
+                let mut ptxas = Command::new("ptxas");
+                ptxas.args(["-arch", arch.as_str(), "a.ptx"]);
+                Ran::of(ptxas.current_dir(scratch.path(""))).exits(0);
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 0);
 }

@@ -27,10 +27,11 @@ pub unsafe fn for_each_block(mailbox: &Shared<Mailbox>, mut work: impl FnMut([u3
         "launch.steal: the launch has clusters"
     );
     let reply = field!(mailbox, Mailbox, reply).address();
+    let landed = field!(mailbox, Mailbox, landed);
     let (mut next, mut phase) = (Some(thread::block_index_xyz()), 0);
     // SAFETY: each request follows every read of the last reply, a proxy fence and a barrier.
     unsafe {
-        let landed = Barrier::setup(field!(mailbox, Mailbox, landed), 1);
+        let landed = Barrier::setup(landed, 1);
         while let Some(index) = next {
             if thread::is_first() {
                 landed.arrive_tx(1, 16);

@@ -5,7 +5,7 @@
 use super::race::Pair;
 use crate::Rule;
 use crate::order::{Extent, Knowledge};
-use crate::ptx::ir::{Load, Op, Pc, Proxy, Store};
+use crate::ptx::ir::{Load, MbarrierAction, Op, Pc, Proxy, Store};
 use crate::setup::{Layout, Setup, ThreadId};
 use crate::state::{Class, Context, Effect, Memory, Performer, Source, Standing, Transfer};
 
@@ -19,13 +19,18 @@ pub(super) fn narrowed(setup: &Setup, rule: Rule, pair: &Pair) -> Rule {
         Rule::CopyInFlight if is_repeat(pair) => Rule::SameCopy,
         Rule::CopyInFlight if is_released_by_another_lane(pair) => Rule::LaneRelease,
         Rule::NarrowScope if is_fenced_write_then_refill(pair) => Rule::ScopeRewrite,
-        Rule::MissingProxyFence if follows_allocation(setup, pair) => Rule::TmemSlot,
+        Rule::MissingProxyFence if reuses_word(setup, pair) => Rule::BorrowedWord,
         _ => rule,
     }
 }
 
-fn follows_allocation(setup: &Setup, pair: &Pair) -> bool {
-    matches!(setup.op(pair.record.point.pc), Op::Tcgen05(_)) && pair.later.writes()
+/// Whether a copy overwrites an invalidated barrier, or the address of an allocation.
+fn reuses_word(setup: &Setup, pair: &Pair) -> bool {
+    let is_borrower = match setup.op(pair.record.point.pc) {
+        Op::Mbarrier(it) => matches!(it.action, MbarrierAction::Invalidate),
+        op => matches!(op, Op::Tcgen05(_)),
+    };
+    is_borrower && pair.later.writes()
 }
 
 /// Whether both write the same bytes. A write in between would have overwritten the earlier one.

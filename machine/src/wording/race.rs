@@ -84,7 +84,7 @@ impl Words<'_> {
                 NO_FENCE,
                 "put `fence.proxy.tensormap::generic.release` after the write, at a scope that includes the copy, and the acquiring form for this map in the copy's block",
             ),
-            Rule::MissingProxyFence | Rule::ReadThenBulk | Rule::TmemSlot => (
+            Rule::MissingProxyFence | Rule::ReadThenBulk | Rule::BorrowedWord => (
                 NO_FENCE,
                 "put `fence.proxy.async` after the ordinary access, or before the asynchronous one",
             ),

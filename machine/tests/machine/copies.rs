@@ -268,3 +268,21 @@ fn an_asynchronous_store_releases_what_came_before_it_to_the_cluster() {
     program("cluster").is_correct();
     program("cta").breaks(&[NarrowScope]);
 }
+
+#[test]
+fn the_fence_for_reads_covers_only_the_threads_own_reads() {
+    let fence = "fence.proxy.async::generic.release.sync_restrict::shared::cluster::read.cluster;";
+    let refill = [
+        arrive_expecting("b", 16),
+        bulk_load("s", "g", 16, "b"),
+        wait("b", 0),
+    ]
+    .concat();
+    let program = |first: &[&str], second: &[&str]| {
+        let start = Program::new(2).zeroed().with_barrier(1);
+        start.thread(0, first).all(&[SYNC]).thread(1, second)
+    };
+    program(&[&read("s"), fence], &[&refill]).is_correct();
+    program(&[&read("s")], &[fence, &refill]).breaks(&[ReadThenBulk]);
+    program(&[&write("s", 1), fence], &[&refill]).breaks(&[MissingProxyFence]);
+}

@@ -2,10 +2,12 @@
 
 mod copies;
 mod counted;
+mod dependent;
 mod device;
 mod field_cases;
 mod histories;
 mod idioms;
+mod launch_control;
 mod launch_files;
 mod launches;
 mod matrices;
@@ -20,6 +22,7 @@ mod runtime;
 mod sizes;
 mod stale;
 mod stepping;
+mod tensor_memory;
 mod tensors;
 mod unwritten;
 mod warps;

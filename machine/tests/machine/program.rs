@@ -18,6 +18,7 @@ const RUNTIME: &str = ".extern .func (.param .b32 count) vprintf(.param .b64 for
 #[derive(Clone, Debug)]
 pub struct Program {
     pub launch: Launch,
+    target: &'static str,
     functions: String,
     body: String,
 }
@@ -33,9 +34,24 @@ impl Program {
         }];
         Self {
             launch,
+            target: "sm_90a",
             functions: String::new(),
             body: String::new(),
         }
+    }
+
+    pub fn on_blackwell(mut self) -> Self {
+        self.target = "sm_100a";
+        self
+    }
+
+    /// Launches it as the dependent of a kernel with the same argument, in `%out`.
+    pub fn after(mut self, body: &str) -> Self {
+        self.functions += &format!(
+            ".visible .entry before(.param .u64 out) {{ .reg .u32 %v; .reg .u64 %out; ld.param.u64 %out, [out]; {body} ret; }}"
+        );
+        (self.launch.kernel, self.launch.after) = (Some("main".into()), Some("before".into()));
+        self
     }
 
     pub fn blocks(mut self, blocks: u32) -> Self {
@@ -91,7 +107,7 @@ impl Program {
     pub fn ptx(&self) -> String {
         format!(
             ".version 8.6
-.target sm_90a
+.target {}
 .address_size 64 {RUNTIME}
 .global .align 16 .u32 g[64] = {{1, 2, 3, 4, 5, 6, 7, 8}};
 .global .align 8 .u64 flag;
@@ -108,7 +124,7 @@ mov.u32 %t, %tid.x; mov.u32 %x, %ctaid.x; mov.u32 %y, %ntid.x; mad.lo.u32 %t, %x
 {}ret;
 }}
 .file 1 \"main.cu\"",
-            self.functions, self.body
+            self.target, self.functions, self.body
         )
     }
 

@@ -180,3 +180,47 @@ fn an_allowed_reinitialisation_starts_the_barrier_afresh() {
     let report = program.check_with(&options);
     assert_eq!((rules(&report), report.obstacle), (Vec::new(), None));
 }
+
+#[test]
+fn allowed_findings_are_counted_as_they_would_be_shown() {
+    let store = write("s", 1) + &write("s+4", 1);
+    let program = Program::new(2)
+        .thread(0, &[".loc 1 5 0", &store])
+        .thread(1, &[".loc 1 6 0", &read("s"), &read("s+4")]);
+    assert_eq!(program.check().findings.len(), 1);
+    let mut options = Options::default();
+    options.allow = vec![Unordered];
+    let assumptions = program.check_with(&options).assumptions;
+    assert!(assumptions[0].message.contains("and 1 finding of it"));
+}
+
+#[test]
+fn a_hang_points_at_the_arrival_whose_condition_never_held() {
+    let guarded = "setp.eq.u32 %q, %t, 2; @%q mbarrier.arrive.shared.b64 _, [b];";
+    let program = Program::new(2)
+        .with_barrier(1)
+        .thread(0, &[&wait("b", 0)])
+        .thread(1, &[guarded, &write("s", 1)]);
+    let report = program.breaks(&[MissingArrivals]);
+    assert!(
+        report.findings[0].clues[0]
+            .label
+            .contains("has been false every time")
+    );
+}
+
+#[test]
+fn a_history_has_the_wait_that_left_a_group_out() {
+    let wait = "cp.async.bulk.wait_group.read 1;";
+    let many_steps = ["bar.warp.sync 1;"; 8].join("\n");
+    let program = Program::new(1)
+        .zeroed()
+        .all(&[&bulk_store("s", 16), &many_steps]);
+    let program = program.all(&[wait, &many_steps, &write("s", 1)]);
+    let trace = &program.breaks(&[CopyInFlight]).findings[0].trace;
+    assert!(
+        trace
+            .iter()
+            .any(|it| it.action.contains("but for the last 1"))
+    );
+}

@@ -25,6 +25,11 @@ def fetch(source, tiles, full, index, MISTAKE: gl.constexpr):
     tma.async_copy_global_to_shared(source, [index * 8, 0], full.index(stage * (MISTAKE != 2)), tiles.index(stage))  # mistake 2:
 
 
+@gluon.jit
+def drain(pending: gl.constexpr):
+    tma.store_wait(pending)
+
+
 # check: --shared 4096 --arg tensormap:4:32x48:32x8:128 --arg u32:48 --arg u32:32 --arg u64:32 --arg u64:1 --arg tensormap:4:32x48:32x8:128 --arg u32:48 --arg u32:32 --arg u64:32 --arg u64:1 --arg u32:6 --arg u64:0 --arg u64:0
 @gluon.jit
 def stream(source, target, count, MISTAKE: gl.constexpr):
@@ -40,7 +45,7 @@ def stream(source, target, count, MISTAKE: gl.constexpr):
             fetch(source, tiles, full, index + 1, MISTAKE)
         mbarrier.wait(full.index(index % 2), phase=index // 2 % 2 * (MISTAKE != 4))  # mistake 4: parity 0 in two laps
         values = tiles.index(index % 2).load(layout) + 1
-        tma.store_wait(1 if MISTAKE == 5 else 0)  # mistake 5: but for the last 1
+        drain(1 if MISTAKE == 5 else 0)  # mistake 5: but for the last 1
         gl.thread_barrier()
         result.store(values)
         fence_async_shared()

@@ -56,7 +56,11 @@ fn check_each(scratch: &Scratch, source: &Path, count: usize, arguments: fn(&str
         let checked = Checked::run(scratch, &arguments(launch, number));
         let (first, others) = checked.findings().split_first().expect(&checked.command);
         let text = first["rendered"].as_str().unwrap();
-        let shows_line = [format!("\n{line} |"), format!(" line {line}: ")];
+        let shows_line = [
+            format!("\n{line} |"),
+            format!(" line {line}: "),
+            format!(" < {line}: "),
+        ];
         assert!(
             shows_line.iter().any(|it| text.contains(it)),
             "mistake {number}:\n{text}"

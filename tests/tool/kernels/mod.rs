@@ -1,5 +1,6 @@
 //! Kernels as people really write them, from `tests/kernels`, and their faulty twins.
 
+mod blackwell;
 mod libcudacxx;
 mod maths;
 mod mistakes;
@@ -40,6 +41,12 @@ fn marks(source: &Path, label: &str) -> Vec<(u64, String)> {
     let text = std::fs::read_to_string(source).unwrap();
     let mark = |(line, text): (u64, &str)| Some((line, text.split_once(label)?.1.to_owned()));
     (1..).zip(text.lines()).filter_map(mark).collect()
+}
+
+/// The line whose `twin:` comment names `fault`.
+fn line_of(source: &Path, fault: &str) -> u64 {
+    let mut marks = marks(source, " twin: ").into_iter();
+    marks.find(|(_, faults)| faults.contains(fault)).unwrap().0
 }
 
 /// The result of `txbarrier check`, and the command for a failure to show.

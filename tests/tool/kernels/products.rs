@@ -1,6 +1,5 @@
 //! Pipelined matrix products from CUTLASS and Triton, each through eight steps.
 
-use std::path::Path;
 use std::process::Command;
 
 use txbarrier_machine::{
@@ -8,14 +7,8 @@ use txbarrier_machine::{
     Swizzle, TensorElement, TiledMap,
 };
 
-use super::{Checked, marks, nvcc, source, use_python_package};
+use super::{Checked, line_of, nvcc, source, use_python_package};
 use crate::support::{Ran, Scratch};
-
-/// The line whose `twin:` comment names `fault`.
-fn line_of(source: &Path, fault: &str) -> u64 {
-    let mut marks = marks(source, " twin: ").into_iter();
-    marks.find(|(_, faults)| faults.contains(fault)).unwrap().0
-}
 
 /// Runs a kernel of `cutlass_product.cu` on small whole numbers, so that every sum is exact.
 fn assert_right_product(ptx: &str, kernel: &str, blocks: u32) {

@@ -4,13 +4,16 @@
 use super::{Checked, nvcc, source};
 use crate::support::Scratch;
 
-/// Checks a file of `tests/kernels/verdicts`. A word of `arguments` with `-D` goes to nvcc.
+/// Checks a file of `tests/kernels/verdicts`. A word of `arguments` with `-D` or `-arch` goes to nvcc.
 fn check(name: &str, arguments: &str) -> Checked {
     let (scratch, path) = (Scratch::new(), source("verdicts").join(name));
-    let (defines, arguments): (Vec<_>, Vec<_>) =
-        (arguments.split_whitespace()).partition(|it| it.starts_with("-D"));
+    let (defines, arguments): (Vec<_>, Vec<_>) = (arguments.split_whitespace())
+        .partition(|it| it.starts_with("-D") || it.starts_with("-arch"));
     let file = if name.ends_with(".cu") {
-        let flags = [&["-arch=sm_90a"], &defines[..]].concat();
+        let mut flags = defines;
+        if !flags.iter().any(|it| it.starts_with("-arch")) {
+            flags.push("-arch=sm_90a");
+        }
         nvcc(&path, &scratch.path("kernel.ptx"), &flags);
         "kernel.ptx"
     } else {
@@ -160,4 +163,48 @@ fn the_last_block_needs_a_fence_after_its_ticket() {
     twins("last_block_no_acquire", launch).has_verdict("race");
     let launch = format!("-DFENCE_EVERY_THREAD {launch}");
     twins("last_block_no_acquire", &launch).has_verdict("race");
+}
+
+/// After <https://github.com/vllm-project/flash-attention/pull/182>.
+#[test]
+#[ignore = "needs nvcc"]
+fn an_accumulator_is_handed_back_before_its_load_is_over() {
+    let launch = "-arch=sm_100a --block 160 --arg buffer:1024";
+    twins("tmem_load_release", launch).breaks(&["race.tmem"]);
+}
+
+/// After <https://github.com/NVIDIA/cutlass/issues/3435>.
+#[test]
+#[ignore = "needs nvcc"]
+fn a_pair_allocates_with_no_cluster_barrier() {
+    let launch = "-arch=sm_100a --grid 2 --block 32 --arg buffer:8";
+    twins("pair_alloc_unsynced", launch).breaks(&["ub.pair"]);
+}
+
+/// After <https://github.com/facebookexperimental/triton/pull/1723>.
+#[test]
+#[ignore = "needs nvcc"]
+fn a_cancel_request_overwrites_a_reply_that_was_just_read() {
+    let launch = "-arch=sm_100a --grid 4 --block 32 --arg buffer:512";
+    twins("clc_response_reuse", launch).breaks(&["race.read-then-bulk"]);
+}
+
+/// After <https://github.com/deepseek-ai/DeepGEMM/pull/343>.
+#[test]
+#[ignore = "needs nvcc"]
+fn a_tensor_map_changes_under_a_copy() {
+    let launch = "--arg tensormap:2:64x8:64x8 --arg buffer:1024 --arg buffer:8";
+    twins("tensormap_update_in_flight", launch).breaks(&["race.in-flight"]);
+}
+
+/// After <https://github.com/NVIDIA/cutlass/pull/3279>.
+#[test]
+#[ignore = "needs nvcc"]
+fn one_role_does_not_wait_for_the_kernel_before() {
+    let launch = "--block 64 --arg buffer:8 --arg buffer:256";
+    twins(
+        "pdl_one_role_waits",
+        &format!("{launch} --after bounds_writer"),
+    )
+    .breaks(&["race.dependent-launch"]);
 }

@@ -152,3 +152,19 @@ fn mistakes_of_the_host_are_reported() {
         .says("`cudaMemPrefetchAsync` fails")
         .says("`cudaFree` fails");
 }
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_dependent_launch_overlaps_the_one_before_it() {
+    let scratch = build(&source("dependent.cu"), USUAL);
+    let run = |mode| scratch.run(&["run", "--save", "saved", "--", "./program", mode]);
+    for mode in ["waits", "in-order", "synchronised"] {
+        assert_eq!(run(mode).exits(0).stdout, "42\n");
+    }
+    run("streams").exits(0).says("different streams");
+    run("early")
+        .exits(1)
+        .says("race.dependent-launch")
+        .says("`produce` writes it");
+    (scratch.run(&["check", "saved/2.launch"]).exits(1)).says("race.dependent-launch");
+}

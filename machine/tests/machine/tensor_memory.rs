@@ -1,0 +1,152 @@
+//! The `tcgen05` instructions. The book has a twin for each rule, and these are the cases between.
+
+use txbarrier_machine::Rule;
+
+use crate::program::*;
+
+const BEFORE: &str = "tcgen05.fence::before_thread_sync;";
+const AFTER: &str = "tcgen05.fence::after_thread_sync;";
+const COMMIT: &str = "tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [b];";
+const COPY: &str = "tcgen05.cp.cta_group::1.128x256b [0], %z;";
+const NARROW_COPY: &str = "tcgen05.cp.cta_group::1.4x256b [0], %z;";
+const SHIFT: &str = "tcgen05.shift.cta_group::1.down [0];";
+const STORE: &str = "tcgen05.st.sync.aligned.32x32b.x1.b32 [0], {%t};";
+const LOAD: &str = "tcgen05.ld.sync.aligned.32x32b.x1.b32 {%v}, [0];";
+const WAIT_STORE: &str = "tcgen05.wait::st.sync.aligned;";
+const WAIT_LOAD: &str = "tcgen05.wait::ld.sync.aligned;";
+
+/// Multiplies `s` by itself into `columns` sums, from a column on.
+fn product(first: u32, columns: u32) -> String {
+    let form = 2 << 4 | (columns / 8) << 17 | 8 << 24;
+    format!("tcgen05.mma.cta_group::1.kind::i8 [{first}], %z, %z, {form}, 0;")
+}
+
+/// Runs `middle` on 64 columns, with bytes of 1 in `s` and its descriptor in `%z`.
+fn with_columns(threads: u32, middle: impl FnOnce(Program) -> Program) -> Program {
+    let fill = repeat(
+        256,
+        &["mov.u32 %x, s; mad.lo.u32 %x, %i, 16, %x; st.shared.v4.u32 [%x], {%v, %v, %v, %v};"],
+    );
+    let describe = "mov.u64 %z, s; shr.u64 %z, %z, 4; or.b64 %z, %z, 0x401000080000;";
+    let start = Program::new(threads)
+        .on_blackwell()
+        .thread(0, &["mov.u32 %v, 0x01010101;", &fill, PROXY_FENCE])
+        .with_barrier(1)
+        .warp(
+            0,
+            &["tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [t], 64;"],
+        )
+        .all(&[describe, SYNC]);
+    middle(start)
+        .all(&[BEFORE, SYNC, AFTER])
+        .warp(0, &["tcgen05.dealloc.cta_group::1.sync.aligned.b32 0, 64;"])
+}
+
+fn committed(operations: &[&str]) -> Program {
+    with_columns(32, |it| {
+        it.thread(0, operations).thread(0, &[COMMIT, &wait("b", 0)])
+    })
+}
+
+#[test]
+fn only_the_manuals_pairs_are_pipelined() {
+    let [narrow, wide, beside] = [(0, 16), (0, 32), (16, 32)].map(|it| product(it.0, it.1));
+    let (narrow, wide, beside) = (narrow.as_str(), wide.as_str(), beside.as_str());
+    for pair in [
+        [narrow, narrow],
+        [COPY, narrow],
+        [SHIFT, narrow],
+        [narrow, SHIFT],
+        [SHIFT, NARROW_COPY],
+        [narrow, beside],
+    ] {
+        committed(&pair).is_correct();
+    }
+    for pair in [[narrow, wide], [narrow, COPY], [SHIFT, COPY], [COPY, COPY]] {
+        committed(&pair).breaks(&[Rule::TmemOrder]);
+    }
+}
+
+#[test]
+fn a_pipeline_crosses_threads_by_its_fences() {
+    let program = |before: &str, after: &str| {
+        with_columns(32, |it| {
+            let second = [after, &product(0, 16), COMMIT, &wait("b", 0)];
+            let first = it.thread(0, &[COPY, before]).all(&[SYNC]);
+            let own_commit = [init("c", 1), COMMIT.replace("[b]", "[c]"), wait("c", 0)].concat();
+            first.thread(1, &second).thread(0, &[&own_commit])
+        })
+    };
+    program(BEFORE, AFTER).is_correct();
+    program("", AFTER).breaks(&[Rule::TmemFence]);
+    program(BEFORE, "").breaks(&[Rule::TmemFence]);
+}
+
+#[test]
+fn a_commit_tracks_only_its_own_threads_earlier_products() {
+    let read = [&*wait("b", 0), AFTER, LOAD, WAIT_LOAD, &assert_value(32)];
+    let program = |first: &[&str], second: &[&str]| {
+        with_columns(32, |it| {
+            (it.thread(0, first).all(&[SYNC]).thread(1, second)).all(&read)
+        })
+    };
+    let multiply = &*product(0, 16);
+    program(&[multiply, COMMIT], &[]).is_correct();
+    program(&[COMMIT, multiply], &[]).breaks(&[Rule::TmemRace]);
+    program(&[multiply], &[COMMIT]).breaks(&[Rule::TmemRace]);
+}
+
+#[test]
+fn each_wait_is_for_its_own_kind() {
+    let program = |wait| with_columns(32, |it| it.all(&[STORE, wait, LOAD, WAIT_LOAD, WAIT_STORE]));
+    program(WAIT_STORE).is_correct();
+    program(WAIT_LOAD).breaks(&[Rule::TmemRace]);
+}
+
+#[test]
+fn to_free_is_to_write() {
+    with_columns(32, |it| it.all(&[STORE])).breaks(&[Rule::TmemRace]);
+    with_columns(32, |it| it.thread(0, &[&product(0, 16)])).breaks(&[Rule::TmemRace]);
+}
+
+#[test]
+fn what_nothing_stored_is_unwritten() {
+    let steps = [LOAD, WAIT_LOAD, &assert_value(0)];
+    with_columns(32, |it| it.all(&steps)).breaks(&[Rule::Unwritten]);
+}
+
+#[test]
+fn a_load_takes_a_whole_warp_and_its_own_lanes() {
+    let half = with_columns(32, |it| it.threads(0..16, &[LOAD]));
+    assert!(rules(&half.check()).contains(&Rule::Collective));
+    let foreign = "tcgen05.ld.sync.aligned.32x32b.x1.b32 {%v}, [0x200000];";
+    with_columns(32, |it| it.all(&[foreign])).breaks(&[Rule::TmemAddress]);
+}
+
+#[test]
+fn allocations_do_not_grow_and_are_freed_whole() {
+    let allocate =
+        |it| format!("tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [t], {it};");
+    let free = |at, it| format!("tcgen05.dealloc.cta_group::1.sync.aligned.b32 {at}, {it};");
+    let program = |steps: &[&str]| with_columns(32, |it| it.all(steps));
+    program(&[&allocate(32), &read_expecting("t", 64), &free(64, 32)]).is_correct();
+    program(&[&allocate(128), &free(64, 128)]).breaks(&[Rule::TmemAllocation]);
+    program(&[&free(0, 32)]).breaks(&[Rule::TmemAllocation]);
+    program(&[&allocate(32)]).breaks(&[Rule::TmemLeak]);
+}
+
+#[test]
+fn a_pair_hangs_if_one_block_frees_before_a_barrier_and_the_other_after() {
+    let free = "tcgen05.dealloc.cta_group::2.sync.aligned.b32 0, 32;";
+    let allocate = "tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [t], 32;";
+    let start = || {
+        let pair = Program::new(32).on_blackwell().cluster(2);
+        pair.all(&[CLUSTER_SYNC, allocate, CLUSTER_SYNC])
+    };
+    start().all(&[free]).is_correct();
+    let crossed = start()
+        .warp(0, &[free])
+        .all(&[CLUSTER_SYNC])
+        .warp(1, &[free]);
+    assert!(rules(&crossed.check()).contains(&Rule::TmemDeadlock));
+}
