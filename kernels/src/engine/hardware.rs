@@ -148,4 +148,13 @@ impl<S: Scope> Engine<NoCompletion> for Hardware<S> {
         }
     }
 }
+
+impl<S: Scope> Hardware<S> {
+    /// The first try of `wait`, with its conditions. Below sm_90 it gives up at once.
+    #[track_caller]
+    pub(super) unsafe fn try_wait(&self, parity: u32) -> bool {
+        // SAFETY: the caller names the open phase or the one before it.
+        SM_90 && unsafe { mbarrier::try_wait_parity::<S>(self.address(), parity) }
+    }
+}
 // ANCHOR_END: wait

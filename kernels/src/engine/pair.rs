@@ -29,6 +29,15 @@ const CLAIMED: u32 = 2;
 // ANCHOR: claim
 impl<S: Scope, F: Step> Pair<S, F> {
     /// Only this block waits, and the mbarriers do the ordering, so a relaxed load is enough.
+    fn parity(&self) -> u32 {
+        // SAFETY: a pair lies in this block's shared memory, and only 0 and 1 are stored here.
+        unsafe {
+            let parity = self.parity.load();
+            core::hint::assert_unchecked(parity < 2);
+            parity
+        }
+    }
+
     fn turn(&self) -> u32 {
         // SAFETY: a pair lies in this block's shared memory.
         unsafe { self.turn.load() }
@@ -73,10 +82,13 @@ impl<S: Scope, F: Step> Pair<S, F> {
         let unclaimed = self.turn() == parity;
         // SAFETY: the caller names the open phase or the one before, which nobody can claim.
         unsafe {
-            self.counts.wait(Phase::Number(parity));
-            if unclaimed {
+            // The usual way through has one branch for both answers.
+            if !self.counts.try_wait(parity) | unclaimed {
                 core::hint::cold_path();
-                mine = self.contend(parity);
+                self.counts.wait(Phase::Number(parity));
+                if unclaimed {
+                    mine = self.contend(parity);
+                }
             }
             if mine {
                 self.complete(parity);
@@ -101,13 +113,14 @@ impl<S: Scope, F: Step> Engine<F> for Pair<S, F> {
     #[track_caller]
     unsafe fn arrive_and_wait(&self, count: u32) {
         let mine = thread::index() == 0;
+        // The wait cannot start without the parity, so its load goes first.
+        let parity = self.parity();
         // SAFETY: the caller's promise.
         unsafe {
             if mine {
                 // Others contend only when `counts` has ended, and that needs the arrival below.
                 self.turn.store(CLAIMED);
             }
-            let parity = self.parity.load();
             self.counts.arrive(count, None);
             self.pass(parity, mine);
         }
@@ -143,13 +156,11 @@ impl<S: Scope, F: Step> Engine<F> for Pair<S, F> {
 
     #[track_caller]
     unsafe fn arrive(&self, count: u32, bytes: Option<u32>) -> Phase {
+        // The parity cannot change yet: the phase needs this arrival.
+        let parity = self.parity();
         // SAFETY: the caller's promise.
-        unsafe {
-            // The parity cannot change yet: the phase needs this arrival.
-            let parity = self.parity.load();
-            self.counts.arrive(count, bytes);
-            Phase::Number(parity)
-        }
+        unsafe { self.counts.arrive(count, bytes) };
+        Phase::Number(parity)
     }
     // ANCHOR_END: arrive
 
