@@ -14,7 +14,7 @@ pub use load::{memcpy_async, memcpy_async_group, tracked};
 
 pub use store::{store, wait_stores, wait_stores_read};
 
-use crate::ptx::{SM_90, bulk};
+use crate::ptx::{GlobalAddress, SM_90, bulk, is_global};
 use crate::shared::Shared;
 
 // ANCHOR: aligned
@@ -47,6 +47,29 @@ impl<T, const N: usize> Index<u32> for Shared<Aligned<[T; N]>> {
     }
 }
 // ANCHOR_END: aligned
+
+// ANCHOR: prefetch
+/// Asks for `*from` to be brought into the L2 cache, ahead of a copy (`copy.prefetch`). It does
+/// nothing below sm_90, or unless `from` is in global memory.
+///
+/// # Safety
+///
+/// `from` points to a `T`, which need not have a value yet (`ub.out-of-bounds`).
+#[doc(alias = "cp.async.bulk.prefetch")]
+#[inline(always)]
+pub unsafe fn prefetch<T>(from: *const T) {
+    const {
+        assert!(
+            align_of::<T>() >= 16,
+            "copy.prefetch: the type must be aligned to 16 bytes"
+        )
+    };
+    if SM_90 && is_global(from) {
+        // SAFETY: the caller's promise, and the type's size is a multiple of its alignment.
+        unsafe { bulk::prefetch(GlobalAddress::of(from), size_of::<T>() as u32) }
+    }
+}
+// ANCHOR_END: prefetch
 
 // ANCHOR: fence
 /// Orders earlier ordinary accesses to global memory, and to this block's shared memory, before

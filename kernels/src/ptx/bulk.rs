@@ -54,6 +54,18 @@ pub unsafe fn copy_to_block(
 }
 // ANCHOR_END: load
 
+// ANCHOR: prefetch
+/// Asks for `bytes` to be brought into the L2 cache. Nothing waits for it, and it orders nothing.
+///
+/// # Safety
+/// The size (`ub.copy-operands`) and the address (`ub.misaligned`) are multiples of 16, and the
+/// range is in bounds (`ub.out-of-bounds`).
+#[inline(always)]
+pub unsafe fn prefetch(from: GlobalAddress, bytes: u32) {
+    asm!("cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) from.0, in(reg32) bytes);
+}
+// ANCHOR_END: prefetch
+
 // ANCHOR: store
 /// Starts a copy into global memory, which completes with its group.
 ///
