@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::peers::Peers;
 use super::suite::{Case, Form, Suite};
 use super::{ARCH, OURS, PEERS, SUITE};
-use crate::compile::{Build, Compiled, Compiler, RUSTC_VERSION};
+use crate::compile::{Build, Compiled, Compiler, toolchain};
 use crate::diagnostic::{Emit, Location};
 use crate::example::{Example, Source};
 use crate::files::{parse_versioned, read_text, write_atomically};
@@ -47,7 +47,7 @@ impl Programs {
         let compile = |form| Ours::compile(&book.root, form, &compiler);
         Ok(Self {
             format: FORMAT,
-            rustc: RUSTC_VERSION.to_owned(),
+            rustc: toolchain::version().to_owned(),
             ours: forms.into_par_iter().map(compile).collect::<Result<_>>()?,
             peers: Peers::read(&book.root.join(PEERS))?,
             suite: text,

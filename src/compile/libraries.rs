@@ -68,7 +68,7 @@ impl Libraries {
         let sources: BTreeMap<_, _> = of_crate.chain(of_runtime).collect();
 
         let recipe = [
-            &[toolchain::VERSION, ptx::TIDY_REVISION],
+            &[toolchain::version(), ptx::TIDY_REVISION],
             toolchain::FLAGS,
             entry::FLAGS,
         ]

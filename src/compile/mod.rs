@@ -29,7 +29,6 @@ pub use cuda::NO_NVCC;
 pub use entry::{HOST_KERNEL, KERNEL};
 pub use errors::CompileError;
 pub use sealed::Sealed;
-pub use toolchain::VERSION as RUSTC_VERSION;
 
 use self::cuda::Nvcc;
 use self::entry::EXAMPLE_FILE;

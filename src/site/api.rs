@@ -82,7 +82,7 @@ fn document(book: &Book) -> Result<Sealed> {
     let texts = sources
         .iter()
         .flat_map(|(path, text)| [path.as_os_str().as_encoded_bytes(), text.as_bytes()]);
-    let recipe = FLAGS.into_iter().chain([toolchain::VERSION]);
+    let recipe = FLAGS.into_iter().chain([toolchain::version()]);
     let digest = files::digest(recipe.map(str::as_bytes).chain(texts));
     let cache = Cache::open()?;
     cache.get_or_fill("documentation", &digest, |folder| {

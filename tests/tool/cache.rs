@@ -1,6 +1,7 @@
 //! The cache saves time, and whatever becomes of it changes no verdict.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -151,4 +152,31 @@ fn an_input_is_followed_through_links() {
     fs::remove_file(book.path("link")).unwrap();
     link("b/sub");
     book.run(&["test"]).exits(0);
+}
+
+#[test]
+fn another_rust_is_asked_for_by_name_and_gets_nothing_that_the_pinned_one_built() {
+    let book = empty_book();
+    write_book(&book, &["assert_eq!(txbarrier::thread::index(), 0);"]);
+    book.run(&["test"]).exits(0);
+    let without_rust = || {
+        let mut test = book.command(&["test"]);
+        test.env("PATH", book.path("bin"));
+        test
+    };
+    Ran::of(&mut without_rust()).exits(0);
+
+    // It claims to be the release that rustup was asked for.
+    let home = book.path("");
+    let rustc = format!(
+        "#!/bin/sh\n[ $1 = --version ] && echo rustc $TXBARRIER_RUST || \
+         {{ [ $RUSTUP_TOOLCHAIN = $TXBARRIER_RUST ] && echo '{}'; }}\n",
+        home.display()
+    );
+    book.write("bin/rustc", rustc);
+    fs::set_permissions(book.path("bin/rustc"), fs::Permissions::from_mode(0o755)).unwrap();
+    Ran::of(without_rust().env("TXBARRIER_RUST", "1.80.0"))
+        .exits(2)
+        .says("needs Rust 1.95 or 1.96")
+        .says("found rustc 1.80.0");
 }
