@@ -4,7 +4,8 @@ use anyhow::{Result, bail};
 
 /// The name and size of each `extern static`, from the declaration that `shared!` makes.
 ///
-/// They all lie at one address, so it is an error for one function to use two.
+/// They all lie at one address, so it is an error for one function to use two, itself or through
+/// those that it calls.
 pub fn variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
     let variables = Vec::from_iter(ptx.lines().filter_map(|line| {
         let (declaration, bytes) = line
@@ -13,8 +14,10 @@ pub fn variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
             .split_once("[]; // ")?;
         Some((declaration.rsplit(' ').next()?, bytes.parse().ok()?))
     }));
-    for function in ptx.split("\n}") {
-        let is_used = |(name, _): &&(&str, u32)| function.contains(&format!(", {name}+1;"));
+    let functions = Vec::from_iter(ptx.split("\n}").filter_map(Function::parse));
+    for function in &functions {
+        let code = function.reached_code(&functions);
+        let is_used = |(name, _): &&(&str, u32)| code.contains(&format!(", {name}+1;"));
         let mut used = variables.iter().filter(is_used);
         if let (Some((first, _)), Some((second, _))) = (used.next(), used.next()) {
             bail!(
@@ -26,6 +29,35 @@ pub fn variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
     Ok(variables)
 }
 
+struct Function<'a> {
+    name: &'a str,
+    body: &'a str,
+}
+
+impl<'a> Function<'a> {
+    /// The definition with which `text` ends.
+    fn parse(text: &'a str) -> Option<Self> {
+        let (before, body) = text.split_once("\n{")?;
+        let is_head = |line: &&str| line.contains(".func ") || line.contains(".entry ");
+        let head = before.lines().rfind(is_head)?;
+        // A result comes before the name, and the parameters' bracket after it.
+        let name = head.rsplit_once('(')?.0.rsplit(' ').next()?;
+        Some(Self { name, body })
+    }
+
+    /// Its body, and those of the functions that are named in what it reaches.
+    fn reached_code(&self, all: &[Self]) -> String {
+        let (mut code, mut rest) = (self.body.to_owned(), Vec::from_iter(all));
+        let is_gap = |c: char| !c.is_ascii_alphanumeric() && !"_$".contains(c);
+        while let Some(index) =
+            (rest.iter()).position(|it| code.split(is_gap).any(|word| word == it.name))
+        {
+            code += rest.swap_remove(index).body;
+        }
+        code
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::variables;
@@ -33,21 +65,25 @@ mod tests {
     fn module(between: &str) -> String {
         format!(
             ".extern .shared .align 16 .b8 A[]; // 32\n.extern .shared .align 128 .b8 AB[]; // 65536\n\
-             {{\n\tcvta.shared.u64 %rd1, A+1;{between}\n\tcvta.shared.u64 %rd2, AB+1;\n}}\n"
+             .func  (.param .b32 func_retval0) f(\n)\n{{\n\tcvta.shared.u64 %rd1, A+1;{between}\n\tcvta.shared.u64 %rd2, AB+1;\n}}\n"
         )
     }
 
     #[test]
     fn each_kernel_may_have_a_variable() {
         assert_eq!(
-            variables(&module("\n}\n{")).unwrap(),
+            variables(&module("\n}\n.visible .entry k()\n{\n\tcall.uni ff;")).unwrap(),
             [("A", 32), ("AB", 65536)]
         );
     }
 
     #[test]
     fn one_kernel_may_not_have_two() {
-        let error = variables(&module("")).unwrap_err().to_string();
-        assert!(error.contains("both `A` and `AB`"), "{error}");
+        let through_calls = "\n}\n.func g()\n{\n\tcall.uni (retval0), f, ();\n}\n\
+                             .visible .entry k()\n{\n\tcall.uni g, ();";
+        for between in ["", through_calls] {
+            let error = variables(&module(between)).unwrap_err().to_string();
+            assert!(error.contains("both `A` and `AB`"), "{error}");
+        }
     }
 }
