@@ -20,8 +20,9 @@ shared! {
     static PIPELINE: Pipeline<Tile, STAGES>;
 }
 
-/// The first thread fetches the block's run of tiles, and the last one stores them.
-unsafe fn stream(quads: u32, from: *const Tile, to: *mut Tile) {
+/// The first thread fetches the block's run of tiles, and the last one stores them. With `prefetch`,
+/// each fetch also asks for the tile that will take its stage next.
+unsafe fn stream(quads: u32, from: *const Tile, to: *mut Tile, prefetch: bool) {
     let each = quads / QUADS / thread::grid_size();
     let tiles = thread::block_index() * each..(thread::block_index() + 1) * each;
     // SAFETY: there is one handle of each kind, and a stage is kept until its store has read it.
@@ -29,8 +30,12 @@ unsafe fn stream(quads: u32, from: *const Tile, to: *mut Tile) {
         let pipeline = Pipeline::setup(&PIPELINE, 1, 1);
         if thread::index() == 0 {
             let mut producer = pipeline.producer();
-            for tile in tiles {
+            for tile in tiles.clone() {
                 producer.acquire().fill(from.add(tile as usize));
+                let next = tile + STAGES as u32;
+                if prefetch && next < tiles.end {
+                    copy::prefetch(from.add(next as usize));
+                }
             }
         } else if thread::index() == thread::block_size() - 1 {
             let mut consumer = pipeline.consumer();
@@ -61,13 +66,14 @@ fn main(quads: u32, from: *mut Quad, to: *mut Quad) {
         let fill = || each_quad(quads, |index, quad| from.add(index).write(quad));
         let compare = || each_quad(quads, |index, quad| assert!(to.add(index).read() == quad));
         match FORM {
-            0 => stream(quads, from.cast(), to.cast()),
+            0 => stream(quads, from.cast(), to.cast(), false),
             1 => fill(),
             2 => compare(),
+            4 => stream(quads, from.cast(), to.cast(), true),
             // All three in one block, for the machine.
             _ => {
                 fill();
-                stream(quads, from.cast(), to.cast());
+                stream(quads, from.cast(), to.cast(), true);
                 thread::sync_block();
                 compare();
             }
