@@ -183,7 +183,7 @@ fn an_init_reaches_another_block_through_its_own_fence() {
             )
     };
     program("fence.mbarrier_init.release.cluster;").is_correct();
-    program("").breaks(&[Uninitialized]);
+    program("").breaks(&[UnfencedInit]);
 }
 
 /// One thread, and an 8 by 3 tensor of words with a box of 4 by 2.
