@@ -45,9 +45,8 @@ fn main(phases: u32, source: *mut Quad) {
             let index = tile * QUADS + me;
             source.add(index as usize).write(Aligned([index; 4]));
         }
-        let steps = &*STEPS;
         if thread::is_first() {
-            steps.write(0);
+            STEPS.write(0);
         }
         let barrier = Barrier::setup(&BARRIER, threads);
         let fetch = |tile: u32| {
@@ -67,7 +66,7 @@ fn main(phases: u32, source: *mut Quad) {
             barrier.arrive_and_wait();
         }
         assert_eq!(wrong, 0);
-        assert_eq!(steps.read(), phases + 1);
+        assert_eq!(STEPS.read(), phases + 1);
         (*source.add(me as usize)).0[1] = hash;
     }
 }

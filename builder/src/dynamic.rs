@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 /// The name and size of each `extern static`, from the declaration that `shared!` makes.
 ///
 /// They all lie at one address, so it is an error for one function to use two, itself or through
-/// those that it calls.
+/// those that it calls, directly or by way of a table.
 pub fn variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
     let variables = Vec::from_iter(ptx.lines().filter_map(|line| {
         let (declaration, bytes) = line
@@ -15,8 +15,10 @@ pub fn variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
         Some((declaration.rsplit(' ').next()?, bytes.parse().ok()?))
     }));
     let functions = Vec::from_iter(ptx.split("\n}").filter_map(Function::parse));
+    let tables = ptx.lines().filter_map(Function::of_table);
+    let all = Vec::from_iter(functions.iter().copied().chain(tables));
     for function in &functions {
-        let code = function.reached_code(&functions);
+        let code = function.reached_code(&all);
         let is_used = |(name, _): &&(&str, u32)| code.contains(&format!(", {name}+1;"));
         let mut used = variables.iter().filter(is_used);
         if let (Some((first, _)), Some((second, _))) = (used.next(), used.next()) {
@@ -29,6 +31,7 @@ pub fn variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
     Ok(variables)
 }
 
+#[derive(Clone, Copy)]
 struct Function<'a> {
     name: &'a str,
     body: &'a str,
@@ -45,6 +48,15 @@ impl<'a> Function<'a> {
         Some(Self { name, body })
     }
 
+    /// A global variable, with its first value for a body. That may name functions, as a vtable does.
+    fn of_table(line: &'a str) -> Option<Self> {
+        let (head, body) = line
+            .split_once(" = ")
+            .filter(|it| it.0.contains(".global "))?;
+        let name = head.split('[').next()?.rsplit(' ').next()?;
+        Some(Self { name, body })
+    }
+
     /// Its body, and those of the functions that are named in what it reaches.
     fn reached_code(&self, all: &[Self]) -> String {
         let (mut code, mut rest) = (self.body.to_owned(), Vec::from_iter(all));
@@ -53,6 +65,7 @@ impl<'a> Function<'a> {
             (rest.iter()).position(|it| code.split(is_gap).any(|word| word == it.name))
         {
             code += rest.swap_remove(index).body;
+            code.push('\n');
         }
         code
     }
@@ -81,7 +94,9 @@ mod tests {
     fn one_kernel_may_not_have_two() {
         let through_calls = "\n}\n.func g()\n{\n\tcall.uni (retval0), f, ();\n}\n\
                              .visible .entry k()\n{\n\tcall.uni g, ();";
-        for between in ["", through_calls] {
+        let through_table = "\n}\n.global .align 8 .u64 table[1] = {f};\n\
+                             .visible .entry k()\n{\n\tld.global.u64 %rd1, [table];";
+        for between in ["", through_calls, through_table] {
             let error = variables(&module(between)).unwrap_err().to_string();
             assert!(error.contains("both `A` and `AB`"), "{error}");
         }

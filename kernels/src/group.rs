@@ -9,8 +9,8 @@ use crate::thread::{self, WARP_SIZE};
 ///
 /// # Safety
 ///
-/// The members agree on `size`, and their ranks are the numbers below it. `sync` returns only when
-/// every running member has called it, and orders their memory accesses.
+/// The members agree on `size`, their ranks are the numbers below it, and only rank 0 `leads`. `sync`
+/// returns only when every running member has called it, and orders their memory accesses.
 pub unsafe trait Group: Copy {
     /// Whether the members of rank below 32 are the lanes of one warp, in order.
     #[doc(hidden)]

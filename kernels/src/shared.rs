@@ -93,8 +93,9 @@ macro_rules! field {
     ($place:expr, $type:ty, $name:tt) => {{
         let place: &$crate::Shared<$type> = &$place;
         let offset = ::core::mem::offset_of!($type, $name);
-        // It only names the field's type. The reference refuses a packed field.
-        let select = |whole: &$type| ::core::ptr::from_ref(&whole.$name);
+        // It only names the field's type. The reference refuses a packed field, and is `mut` so that
+        // no lifetime in that type can shrink.
+        let select = |whole: &mut $type| ::core::ptr::from_mut(&mut whole.$name);
         // SAFETY: the offset and the type are those of one aligned field.
         unsafe { place.field(offset, select) }
     }};
@@ -105,7 +106,7 @@ impl<T> Shared<T> {
     /// An aligned `U` lies at `offset` in a `T`.
     #[doc(hidden)]
     #[inline(always)]
-    pub unsafe fn field<U>(&self, offset: usize, _: impl Fn(&T) -> *const U) -> &Shared<U> {
+    pub unsafe fn field<U>(&self, offset: usize, _: impl Fn(&mut T) -> *mut U) -> &Shared<U> {
         // SAFETY: the caller's promise.
         unsafe { Shared::from_ptr(self.as_ptr().byte_add(offset).cast()) }
     }

@@ -155,7 +155,7 @@ impl<B: Copy, const RANK: usize> TensorMap<B, RANK> {
     ///
     /// # Safety
     ///
-    /// The map and `data` are in global memory. Every copy through the map is complete, and each
+    /// The map and `data` are in global memory. Every copy through the map has read it, and each
     /// later one follows a new `acquire` (`tensor.rewrite`).
     #[doc(alias = "tensormap.replace")]
     pub unsafe fn retarget<T>(&mut self, data: *mut T) {

@@ -29,8 +29,8 @@ impl<const COLUMNS: u32, const BLOCKS: u32> TensorMemory<COLUMNS, BLOCKS> {
     ///
     /// # Safety
     ///
-    /// Every thread of the block calls it, once in the kernel, and the block is of whole warps. For
-    /// a pair, every thread of the cluster does. Each warp drops the result together.
+    /// Every thread of the block calls it once in the kernel, and drops the result, both in step
+    /// (`phase.setup`). For a pair, every thread of the cluster does. The block is of whole warps.
     #[inline(always)]
     pub unsafe fn allocate(slot: &Shared<u32>) -> Self {
         const {

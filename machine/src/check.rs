@@ -27,7 +27,7 @@ use crate::{
 pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Report, LaunchError> {
     let mut storage = Storage::default();
     let variables = storage.load(module, &[])?;
-    let mut before = Aftermath::default();
+    let (mut before, mut lines) = (Aftermath::default(), BTreeSet::new());
     if let Some(kernel) = &launch.after {
         let (mut first, mut plain) = (launch.clone(), options.clone());
         (first.kernel, plain.leaves_trail) = (Some(kernel.clone()), true);
@@ -39,7 +39,9 @@ pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Repo
         }
         let setup_with = |it: &Options| Setup::new(module, &storage, &variables, &first, it);
         match explore(&setup_with(&plain)?, &plain, setup_with)? {
-            (report, Some(aftermath)) if report.findings.is_empty() => before = aftermath,
+            (report, Some(aftermath)) if report.findings.is_empty() => {
+                (before, lines) = (aftermath, report.executed_lines)
+            }
             (report, _) => return Ok(report),
         }
     }
@@ -52,7 +54,9 @@ pub fn check(module: &Module, launch: &Launch, options: &Options) -> Result<Repo
         setup.prerequisite = trail;
         Ok(setup)
     };
-    Ok(explore(&setup_with(options)?, options, setup_with)?.0)
+    let (mut report, _) = explore(&setup_with(options)?, options, setup_with)?;
+    report.executed_lines.append(&mut lines);
+    Ok(report)
 }
 
 /// `setup_with` makes the same setup under other options.

@@ -17,7 +17,8 @@ pub struct Mailbox {
 ///
 /// # Safety
 ///
-/// Every thread of the block calls it, once in the kernel. The launch has no clusters.
+/// Every thread of the block calls it in step (`phase.setup`), once in the kernel, and `work` keeps
+/// them in step. The launch has no clusters.
 #[doc(alias("CLC", "clusterlaunchcontrol"))]
 #[inline(always)]
 #[track_caller]

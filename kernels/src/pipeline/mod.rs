@@ -60,8 +60,8 @@ impl<T: Copy, const STAGES: usize> Pipeline<T, STAGES> {
     ///
     /// # Safety
     ///
-    /// Every running thread of the block makes the same call. The rest is as for
-    /// [`init`](Self::init).
+    /// Every thread of the block makes this call in step, with the same arguments (`phase.setup`).
+    /// The rest is as for [`init`](Self::init).
     #[track_caller]
     pub unsafe fn setup(place: &Shared<Self>, producers: u32, consumers: u32) -> &Self {
         if thread::is_first() {

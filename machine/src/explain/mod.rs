@@ -8,7 +8,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use self::causes::{Suspect, causes};
-use crate::observe::{BarrierId, Excerpt, Fault, Recorder, Skip};
+use crate::observe::{BarrierId, Excerpt, Fault, Recorder, Says, Skip};
 use crate::schedule::{Goal, Plan, Word};
 use crate::search::{Route, Search, Until};
 use crate::setup::Setup;
@@ -64,9 +64,10 @@ pub(crate) fn explain(
         let clues = (recorder.census).clues(setup, fault, &Vec::from_iter(mbarriers));
         let schedule = Schedule(Word::Current(goal(fault), plan.clone()));
         let trace = story.map_or(&[][..], |it| &it.trace);
+        // That nothing has touched a barrier does not tell a wrong parity from a missing arrival.
+        let is_open = clues.iter().all(|it| matches!(it.says, Says::StuckFresh));
         let skip = story.and_then(|it| it.skip.or_else(|| recorder.visits.skip(setup, fault)));
-        let skip =
-            skip.or_else(|| Skip::of_arrival(setup, fault, executed).filter(|_| clues.is_empty()));
+        let skip = skip.or_else(|| Skip::of_arrival(setup, fault, executed).filter(|_| is_open));
         let mut finding = words.finding(fault, skip, &clues, trace, schedule);
         let excerpt = story.and_then(|it| it.timeline.as_ref());
         finding.timeline = excerpt.map(|it| words.timeline(it, &recorder.roles));

@@ -368,6 +368,7 @@ pub(crate) struct Race {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum BadOperands {
     NotIn(Space),
+    MapElsewhere,
     NotOwnBlock(u64),
     ReadsTooMuch { read: u32, bytes: u32 },
     Size(u32),

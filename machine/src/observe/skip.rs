@@ -1,7 +1,7 @@
 //! A wait or an arrival that a thread has left out, and how to find one.
 
 use super::{Action, BarrierId, Fault, Log, Party, Step, Violation};
-use crate::ptx::ir::{MbarrierAction, NamedAction, Op};
+use crate::ptx::ir::{MbarrierAction, NamedAction, Op, TensorAction};
 use crate::setup::{Point, Setup, owner};
 use crate::{Agent, Rule};
 
@@ -67,8 +67,10 @@ impl Skip {
         let Party { agent, point } = fault.parties[0];
         let code = setup.module.function_at(point.pc).code.clone();
         let (start, ran) = (code.start, |pc| executed[pc as usize]);
-        let arrivals = code.filter(|&pc| {
-            matches!(setup.op(pc), Op::Mbarrier(it) if matches!(it.action, MbarrierAction::Arrive { .. }))
+        let arrivals = code.filter(|&pc| match setup.op(pc) {
+            Op::Mbarrier(it) => matches!(it.action, MbarrierAction::Arrive { .. }),
+            Op::Tcgen05(it) => matches!(it.action, TensorAction::Commit { .. }),
+            _ => false,
         });
         let is_gone_past = |pc| match (start..pc).rfind(|&it| ran(it)).map(|it| setup.op(it)) {
             Some(&Op::Branch(target)) => target > pc && ran(target),

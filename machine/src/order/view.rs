@@ -60,6 +60,12 @@ impl View {
         self.knowledge(stamp) > Knowledge::Concurrent
     }
 
+    /// Whether the two follow the same operations, in the same ways.
+    pub fn has_past_of(&self, other: &Self) -> bool {
+        let [own, theirs] = [self, other].map(|it| [&it.ordered, &it.misscoped, &it.caused]);
+        (own.into_iter().zip(theirs)).all(|(a, b)| a.includes(b) && b.includes(a))
+    }
+
     pub fn covers(&self, extent: Extent, stamp: Stamp) -> bool {
         self.extents.get(extent).is_some_and(|it| it.covers(stamp))
     }

@@ -48,6 +48,9 @@ impl Target {
         };
         let (has_it, needs) = match opcode {
             "wgmma" => (self.is_specific && self.number == 90, "sm_90a"),
+            "ldmatrix" | "stmatrix" if modifiers.contains(&"b8") => {
+                (self.is_specific && self.number >= 100, "sm_100a")
+            }
             "mma" | "wmma" | "ldmatrix" | "movmatrix" => {
                 let (number, needs) = oldest_for_matrices(opcode, modifiers);
                 (self.number >= number, needs)

@@ -27,8 +27,8 @@ pub(super) fn try_cancel(
         return Err(BadOperands::NotOwnBlock(remote).into());
     }
     let origin = rules.world.thread(id).origin(shape);
-    let (record, refusal) = (origin.record, rules.world.blocks[own as usize].refusal);
-    if let Some(refusal) = refusal.filter(|it| origin.follows(it.stamp)) {
+    let (record, refusals) = (origin.record, &rules.world.blocks[own as usize].refusals);
+    if let Some(&refusal) = refusals.iter().find(|it| origin.follows(it.stamp)) {
         let parties = [origin.into(), Party::of(&refusal, shape)];
         rules.report(Fault::new(Violation::CancelsAfterFailure, parties));
     }
@@ -56,7 +56,7 @@ pub(super) fn try_cancel(
         let barrier = shared_address(block, barrier);
         let end = rules.world.live_mbarrier(barrier).map(|it| it.next_end());
         if let Some(stamp) = end.filter(|_| !succeeds) {
-            (rules.world.block_mut(block).refusal).get_or_insert(Record { stamp, ..record });
+            (rules.world.block_mut(block).refusals).push(Record { stamp, ..record });
         }
         let piece = Piece {
             source: Source::Bytes(bytes.clone()),

@@ -33,7 +33,8 @@ pub(super) fn control(rules: &mut Rules, id: ThreadId, waits: bool) {
             .early
             .extend((!thread.view.follows(end)).then_some(block));
         thread.fenced.gather(Scope::Device, &mut overlap.released);
-        thread.share(overlap.triggered.get_or_insert_default());
+        let own = thread.tick();
+        overlap.trigger(block, &thread.view, own);
     }
     rules.emit_thread(id, Action::GridDependency { waits });
 }
@@ -100,14 +101,16 @@ pub(crate) fn trail(setup: &Setup, world: &World) -> Trail {
     let mut kinds = FxHashMap::default();
     for (bytes, accesses) in world.memory.global_accesses() {
         let (class, mut last) = (accesses.class, None);
-        // With no trigger, every thread has exited before the dependent starts.
-        if !class.writes() && overlap.triggered.is_none() {
-            continue;
-        }
         for record in accesses.records() {
-            let is_over = match &overlap.triggered {
-                Some(past) if !class.writes() => past.follows(record.stamp),
-                _ => is_in(&overlap.released, record.stamp),
+            let block = setup.shape.block_of(record.thread);
+            let is_over = match class.writes() {
+                true => {
+                    is_in(&overlap.released, record.stamp)
+                        && overlap.precedes_trigger(block, record.stamp)
+                }
+                false => {
+                    overlap.awaits_end_of(block) || overlap.precedes_trigger(block, record.stamp)
+                }
             };
             let key = (record.point, class, is_in(&flagged, record.stamp));
             if !is_over && last.replace(key) != Some(key) {

@@ -108,7 +108,13 @@ fn result(
                 is_in_range,
             );
         }
-        WarpAction::Reduce(reduction) => {
+        WarpAction::ReduceWithNan(_)
+            if (all.iter().filter_map(|it| it.1.plain()))
+                .any(|it| f32::from_bits(it as u32).is_nan()) =>
+        {
+            Value::known(0x7fff_ffff)
+        }
+        WarpAction::Reduce(reduction) | WarpAction::ReduceWithNan(reduction) => {
             (all[1..].iter()).fold(all[0].1, |sum, it| Value::reduce(reduction, sum, it.1))
         }
         WarpAction::Elect => {

@@ -2,7 +2,7 @@
 
 use crate::Module;
 use crate::ptx::flow::Reach;
-use crate::ptx::ir::{Completion, Fence, Object, Op, Proxy, Special};
+use crate::ptx::ir::{Completion, Fence, GroupKind, Object, Op, Proxy, Special};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Features {
@@ -25,6 +25,9 @@ pub(crate) struct Features {
     /// Reads that no causality order alone protects from an earlier write.
     pub cached_reads: bool,
     pub tensor_map_fences: bool,
+    /// Whether the kernel can change a tensor map, and whether it waits for a bulk group.
+    map_releases: bool,
+    bulk_waits: bool,
     pub pending_count: bool,
     /// Cooperative groups' scratch space in shared memory.
     pub reserved_shared: bool,
@@ -44,6 +47,11 @@ impl Features {
         features
     }
 
+    /// Whether it may wait for a group so as to change the map of a load.
+    pub fn awaits_maps(self) -> bool {
+        self.map_releases && self.bulk_waits
+    }
+
     fn add(&mut self, op: &Op) {
         match op.effects().object {
             Object::Load(load) => {
@@ -59,6 +67,8 @@ impl Features {
             Op::Fence(Fence::Thread(it)) => self.acquire_fences |= it.order.acquires(),
             Op::Fence(Fence::AcquireShared(_)) => self.acquire_fences = true,
             Op::Fence(Fence::AcquireTensorMap(..)) => self.tensor_map_fences = true,
+            Op::Fence(Fence::ReleaseTensorMaps(_)) => self.map_releases = true,
+            Op::WaitGroup { kind, .. } => self.bulk_waits |= kind == GroupKind::Bulk,
             Op::TensorCopy(ref copy) => {
                 self.cached_reads = true;
                 self.pairs |= matches!(

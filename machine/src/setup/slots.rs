@@ -20,6 +20,8 @@ pub(crate) enum Counter {
     BulkReads(ThreadId),
     /// Their writes.
     BulkWrites(ThreadId),
+    /// Its tensor loads' reads of their maps, which are numbered among its bulk stores.
+    MapReads(ThreadId),
     /// The shares in `wgmma` operations of the warp that starts at a thread.
     Wgmma(ThreadId),
     /// A thread's `tcgen05` products, copies and shifts.

@@ -108,6 +108,8 @@ pub(crate) struct Transfer {
     pub reduction: Option<Reduction>,
     /// The address of its tensor map, if that is in global memory.
     pub map: Option<u64>,
+    /// In its place, the stamp of a read of the map that has been judged at the issue.
+    pub map_read: Option<Stamp>,
 }
 
 impl Transfer {
@@ -117,6 +119,7 @@ impl Transfer {
             proxy,
             reduction: None,
             map: None,
+            map_read: None,
         }
     }
 

@@ -25,8 +25,8 @@ pub(crate) struct Block {
     /// The registers that its warps have given up, for each lane.
     pub register_pool: u32,
     pub tensor_memory: Option<Rc<TensorMemory>>,
-    /// Its first request to cancel a cluster that has failed, under the stamp of the reply.
-    pub refusal: Option<Record>,
+    /// Its requests to cancel a cluster that have failed, each under the stamp of the reply.
+    pub refusals: Vec<Record>,
 }
 
 impl Block {
@@ -41,7 +41,7 @@ impl Block {
             warpgroups: BTreeMap::new(),
             register_pool: 0,
             tensor_memory: None,
-            refusal: None,
+            refusals: Vec::new(),
         }
     }
 
@@ -63,7 +63,7 @@ impl Fingerprint for Block {
             warpgroups,
             register_pool,
             tensor_memory,
-            refusal,
+            refusals,
         } = self;
         started.iter().for_each(|&it| into.stamp(it));
         for (index, warpgroup) in warpgroups {
@@ -75,7 +75,7 @@ impl Fingerprint for Block {
         }
         into.put(register_pool);
         tensor_memory.iter().for_each(|it| it.digest(into));
-        refusal.iter().for_each(|it| it.digest(into));
+        refusals.iter().for_each(|it| it.digest(into));
         into.view(exits, None);
         outside_uses.digest(into);
         for (id, barrier) in named {

@@ -43,7 +43,9 @@ pub(crate) use observations::Observations;
 pub(crate) use reader::{Foresight, Observed, Reader};
 pub(crate) use rounds::{Rounds, Uneven};
 pub(crate) use runtime::Runtime;
-pub(crate) use tensor_core::{Accumulator, Request, TensorAllocation, TensorMemory, TensorQueues};
+pub(crate) use tensor_core::{
+    Accumulator, Request, TensorAllocation, TensorMemory, TensorQueues, Writer,
+};
 pub(crate) use thread::{Meeting, Status, Thread};
 pub(crate) use time::Time;
 pub(crate) use window::Window;

@@ -21,6 +21,16 @@ pub(crate) struct TensorMemory {
     pub relinquished: Option<Record>,
     /// The latest product on each part of the memory.
     pub accumulators: Vec<Accumulator>,
+    /// The latest product, copy or shift that writes each column.
+    pub writers: Vec<Writer>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Writer {
+    pub columns: Range<u32>,
+    pub record: Record,
+    /// The operations of other threads that it is queued behind.
+    pub followed: View,
 }
 
 #[derive(Clone, Debug)]
@@ -67,7 +77,18 @@ impl Fingerprint for TensorMemory {
             last_size,
             relinquished,
             accumulators,
+            writers,
         } = self;
+        for Writer {
+            columns,
+            record,
+            followed,
+        } in writers
+        {
+            into.put(columns);
+            record.digest(into);
+            into.view(followed, None);
+        }
         for allocation in allocations {
             let TensorAllocation {
                 columns,
@@ -101,6 +122,8 @@ pub(crate) struct TensorQueues {
     pub unused: Vec<Point>,
     /// What its own waits and fences have ordered before its later operations, and no other thread's.
     pub fenced: View,
+    /// The operations of other threads that its own are queued behind.
+    pub followed: View,
 }
 
 #[derive(Clone, Copy, Debug, Default, Hash)]
@@ -127,8 +150,10 @@ impl Fingerprint for TensorQueues {
             stores,
             unused,
             fenced,
+            followed,
         } = self;
         into.put((issued, loads, stores, unused));
         into.view(fenced, None);
+        into.view(followed, None);
     }
 }

@@ -6,7 +6,7 @@ use super::{Words, counted, ranges, scope_name};
 use crate::observe::{
     Action, BarrierCounts, BarrierId, Crowd, Entry, Pending, Step, Update, Violation,
 };
-use crate::ptx::ir::{Fence, GroupKind, Order, Semantics, Space, VariableId};
+use crate::ptx::ir::{Fence, GroupKind, Op, Order, Semantics, Space, VariableId};
 use crate::state::Effect;
 use crate::{Agent, BarrierState, Event, EventKind};
 
@@ -183,7 +183,10 @@ impl Words<'_> {
                     _ => Kind::Arrive,
                 };
                 let ending = ended.map(|phase| format!(", which ends phase {phase}"));
-                let updated = updated(update, s);
+                let mut updated = updated(update, s);
+                if matches!(self.0.op(step.point.pc), Op::Tcgen05(_)) {
+                    updated += " by a commit";
+                }
                 let updated = match step.events > step.crowd.count() {
                     true => format!("{updated}, some more than once"),
                     false => format!("{each}{updated}"),

@@ -282,6 +282,7 @@ impl Words<'_> {
 
     fn bad_operands(self, operands: BadOperands) -> String {
         match operands {
+            BadOperands::MapElsewhere => "gives a copy a tensor map in shared or local memory, and not in global or constant memory or a `__grid_constant__` parameter".into(),
             BadOperands::NotIn(space) => format!(
                 "gives an asynchronous operation an address that is not in {} memory",
                 if space == Space::Global { "global" } else { "shared" }

@@ -64,3 +64,31 @@ fn a_lone_launch_says_that_nothing_overlaps_it() {
     let report = Program::new(1).all(&[LOAD, WAIT]).is_correct();
     assert!((report.assumptions.iter()).any(|it| it.kind == RemarkKind::LoneKernel));
 }
+
+#[test]
+fn a_blocks_first_trigger_is_the_one_that_counts() {
+    let second_reads = "{ .reg .pred %p; mov.u32 %v, %tid.x; setp.eq.u32 %p, %v, 1; @%p ld.global.u32 %v, [%out]; }";
+    let program = |between| {
+        let before = [second_reads, between, TRIGGER].concat();
+        Program::new(2).after(&before).thread(0, &[STORE])
+    };
+    program(SYNC).is_correct();
+    program("").breaks(RACE);
+}
+
+#[test]
+fn a_block_that_never_triggers_has_ended() {
+    let before = "{ .reg .pred %p; mov.u32 %v, %ctaid.x; setp.eq.u32 %p, %v, 0;
+                    @%p griddepcontrol.launch_dependents; @!%p ld.global.u32 %v, [%out]; }";
+    Program::new(1)
+        .blocks(2)
+        .after(before)
+        .thread(0, &[STORE])
+        .is_correct();
+}
+
+#[test]
+fn a_write_that_is_fenced_before_the_trigger_is_published() {
+    pair(&[STORE, "fence.acq_rel.gpu;", TRIGGER], &[LOAD]).is_correct();
+    pair(&[STORE, "fence.acq_rel.cta;", TRIGGER], &[LOAD]).breaks(RACE);
+}

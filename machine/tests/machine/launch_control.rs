@@ -81,3 +81,29 @@ fn a_multicast_reply_reaches_the_whole_cluster() {
     program(".multicast::cluster::all").is_correct();
     assert!(rules(&program("").check()).contains(&Rule::MissingBytes));
 }
+
+#[test]
+fn any_failure_that_has_been_seen_forbids_a_request() {
+    let ask = |at, barrier| {
+        format!(
+            "clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 [{at}], [{barrier}];"
+        )
+    };
+    let second = [
+        init("c", 1),
+        arrive_expecting("c", 16),
+        ask("t+16", "c"),
+        wait("c", 0),
+    ]
+    .concat();
+    let third = [
+        arrive_expecting("c", 16),
+        ask("t+32", "c"),
+        wait("c", 1),
+        wait("b", 0),
+    ]
+    .concat();
+    blocks(1)
+        .all(&[&ask("t", "b"), &second, &third])
+        .breaks(&[Rule::CancelAfterFailure]);
+}

@@ -224,3 +224,21 @@ fn a_history_has_the_wait_that_left_a_group_out() {
             .any(|it| it.action.contains("but for the last 1"))
     );
 }
+
+#[test]
+fn a_history_has_the_proxy_fence_that_only_another_thread_makes() {
+    let store = [&*bulk_store("s", 16), "cp.async.bulk.wait_group 0;"];
+    let program = Program::new(3)
+        .zeroed()
+        .thread(1, &[&write("s", 1)])
+        .thread(2, &[PROXY_FENCE]);
+    let report = program
+        .all(&[SYNC])
+        .thread(0, &store)
+        .breaks(&[MissingProxyFence]);
+    let is_third = |it: &Agent| matches!(it, Agent::Thread { thread: 2, .. });
+    assert!(
+        (report.findings[0].trace.iter())
+            .any(|it| is_third(&it.agent) && it.action.contains("proxy"))
+    );
+}

@@ -73,8 +73,7 @@ fn a_pipeline_crosses_threads_by_its_fences() {
         with_columns(32, |it| {
             let second = [after, &product(0, 16), COMMIT, &wait("b", 0)];
             let first = it.thread(0, &[COPY, before]).all(&[SYNC]);
-            let own_commit = [init("c", 1), COMMIT.replace("[b]", "[c]"), wait("c", 0)].concat();
-            first.thread(1, &second).thread(0, &[&own_commit])
+            first.thread(1, &second)
         })
     };
     program(BEFORE, AFTER).is_correct();
@@ -149,4 +148,47 @@ fn a_pair_hangs_if_one_block_frees_before_a_barrier_and_the_other_after() {
         .all(&[CLUSTER_SYNC])
         .warp(1, &[free]);
     assert!(rules(&crossed.check()).contains(&Rule::TmemDeadlock));
+}
+
+#[test]
+fn a_product_is_not_pipelined_with_one_that_has_its_sums_as_a_factor() {
+    let (first, second) = (&*product(0, 16), &*product(16, 16));
+    let from_first = &*second.replacen("%z", "[0]", 1);
+    committed(&[first, second, from_first]).breaks(&[Rule::TmemOrder]);
+}
+
+#[test]
+fn a_hang_points_at_a_commit_that_is_never_made() {
+    let program = with_columns(32, |it| {
+        it.thread(
+            0,
+            &[
+                "setp.eq.u32 %q, %t, 1; @%q",
+                COMMIT,
+                "mov.u32 %v, 0;",
+                &wait("b", 0),
+            ],
+        )
+    });
+    let report = program.check();
+    assert!((report.findings[0].clues.iter()).any(|it| it.label.contains("false every time")));
+}
+
+#[test]
+fn a_use_after_the_free_tells_of_the_free() {
+    let report = with_columns(32, |it| it)
+        .all(&[LOAD])
+        .breaks(&[Rule::TmemAddress]);
+    assert!((report.findings[0].trace.iter()).any(|it| it.action.contains("free")));
+}
+
+#[test]
+fn a_history_has_the_wait_that_only_another_warp_makes() {
+    let own_lanes = "and.b32 %x, %t, 32; shl.b32 %x, %x, 16;";
+    let store = STORE.replace("[0]", "[%x]");
+    let program = with_columns(64, |it| it.all(&[own_lanes, &store]).warp(0, &[WAIT_STORE]));
+    let report = program.breaks(&[Rule::TmemRace]);
+    assert!(
+        (report.findings[0].trace.iter()).any(|it| it.action.contains("stores to tensor memory"))
+    );
 }

@@ -160,3 +160,56 @@ fn an_aligned_instruction_in_a_function_is_another_for_each_call() {
         .warp(1, &["call helper;"])
         .is_correct();
 }
+
+#[test]
+fn a_reduction_of_floats_may_drop_signs_and_keep_a_nan() {
+    let (two, minus_three, nan) = (0x4000_0000, 0xc040_0000_u32, 0x7fff_ffff);
+    for (qualifiers, other, result) in [
+        ("", minus_three, two),
+        (".abs", minus_three, 0x4040_0000),
+        ("", nan, two),
+        (".NaN", nan, nan),
+    ] {
+        let own = format!("setp.eq.u32 %p, %t, 0; selp.b32 %v, {two}, {other}, %p;");
+        let reduce = format!("redux.sync.max{qualifiers}.f32 %v, %v, 3;");
+        Program::new(2)
+            .on_blackwell()
+            .all(&[&own, &reduce, &assert_value(result)])
+            .is_correct();
+    }
+}
+
+/// The layouts are those that CUTLASS's copy atoms state.
+#[test]
+fn matrices_of_bytes_are_transposed() {
+    let own_row = "and.b32 %x, %t, 15; mov.u32 %y, s; mad.lo.u32 %y, %x, 16, %y;";
+    let number = repeat(
+        256,
+        &["mov.u32 %x, s; add.u32 %x, %x, %i; st.shared.u8 [%x], %i;"],
+    );
+    let start = || {
+        Program::new(32)
+            .on_blackwell()
+            .thread(0, &[&number])
+            .all(&[SYNC, own_row])
+    };
+    // Lane 6 has rows 8 to 11, in columns 1 and 9.
+    start()
+        .all(&["ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {%v, %i}, [%y];"])
+        .thread(
+            6,
+            &[
+                &assert_value(0xb1a1_9181),
+                "mov.u32 %v, %i;",
+                &assert_value(0xb9a9_9989),
+            ],
+        )
+        .is_correct();
+    // It stores to rows 4 and 5, in the same columns.
+    let check = |at: u32, it| format!("ld.shared.u8 %v, [s+{at}];") + &assert_value(it);
+    let bytes = [(0x41, 6), (0x51, 1), (0x49, 2), (0x59, 3)].map(|(at, it)| check(at, it));
+    start()
+        .all(&["add.u32 %v, %t, 0x03020100; stmatrix.sync.aligned.m16n8.x1.trans.shared.b8 [%y], {%v};", SYNC])
+        .thread(0, &[&bytes.concat()])
+        .is_correct();
+}

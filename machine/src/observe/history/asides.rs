@@ -43,14 +43,16 @@ impl History<'_> {
         });
         // A test that has passed says more than a wait that has begun since.
         let (vain, passed): (Vec<_>, Vec<_>) = waits.partition(|it| it.1.is_vain());
-        let most = told.len() + Self::LINES;
+        // A hang lists its waiters too, and so has less room.
+        let is_hang = matches!(self.fault.violation, Deadlock(_));
+        let most = told.len() + if is_hang { 1 } else { 2 } * Self::LINES;
         for (index, step) in passed.into_iter().chain(vain) {
             if told.len() < most && !told.contains(&step.line) {
                 told.push(step.line);
                 self.tell_aside(index);
             }
         }
-        if matches!(self.fault.violation, Deadlock(_)) {
+        if is_hang {
             self.tell_stray_arrivals(told);
         } else if is_out_of_step {
             let latest = self.on(self.barriers[0]).rfind(|it| it.1.changes_counts());

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::excerpt::{Entry, Excerpt, Quoted, condensed};
-use super::{Action, BarrierId, Fault, Log, Party, Step, Violation};
+use super::{Action, BadTensorUse, BarrierId, Fault, Log, Party, Step, Violation};
 use crate::Kind;
 use crate::setup::{Setup, owner};
 
@@ -60,11 +60,28 @@ impl<'a> History<'a> {
         if let Violation::NeverInitialized(address) = fault.violation {
             history.tell_nearest_init(address);
         }
+        if let Violation::TensorMemory(BadTensorUse::Unallocated { column, .. }) = fault.violation {
+            history.tell_deallocation(column);
+        }
         history.tell_stale_values();
         history.tell_stale_test();
         history.tell_waits();
         history.tell_passed_phases();
         history
+    }
+
+    /// Who has freed a column, and how that warp had synchronised.
+    fn tell_deallocation(&mut self, column: u32) {
+        let frees = |step: &Step| matches!(step.action, Action::FreeColumns { first, columns } if (first..first + columns).contains(&column));
+        if let Some((index, step)) = self.steps().rfind(|it| frees(it.1)) {
+            self.causes.insert(index);
+            self.tell_before(step.crowd.first, index, 3);
+            // The barrier that it has gone past may have been for the others alone.
+            let barrier = self
+                .steps()
+                .rfind(|it| matches!(it.1.action, Action::Arrive { .. }));
+            self.causes.extend(barrier.map(|it| it.0));
+        }
     }
 
     /// The init that was meant for an address may have gone beside it, or stopped short of it.

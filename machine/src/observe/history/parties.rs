@@ -1,10 +1,10 @@
 //! What each party to a fault did around its part.
 
 use super::{History, synchronizes};
-use crate::Agent;
 use crate::observe::{Action, BarrierId, Party, Step, Violation};
-use crate::ptx::ir::GroupKind;
+use crate::ptx::ir::{Fence, GroupKind};
 use crate::state::TensorOp;
+use crate::{Agent, Rule};
 
 impl History<'_> {
     /// A party's step, what its thread did around it, and the barriers that were to order it.
@@ -35,6 +35,12 @@ impl History<'_> {
         }
         if let Some(issue) = found {
             self.tell_groups(thread, issue);
+        }
+        if matches!(
+            self.fault.rule(),
+            Rule::MissingProxyFence | Rule::ReadThenBulk | Rule::CopyThenBulk
+        ) {
+            self.tell_proxy_fence(thread);
         }
         self.tell_wait_above(thread, self.fault.parties[party].point);
         let steps = &self.log.steps;
@@ -84,7 +90,8 @@ impl History<'_> {
         }
     }
 
-    /// The commit or the wait that is the first to cover a `tcgen05` operation.
+    /// The commit or the wait that is the first to cover a `tcgen05` operation. If its thread makes
+    /// none, the last that another makes.
     fn tell_end_of(&mut self, op: TensorOp, thread: Agent, issue: usize) {
         let covers = |step: &Step| match step.action {
             Action::CommitTensorOps { .. } => op.is_queued(),
@@ -95,7 +102,20 @@ impl History<'_> {
         };
         let mut later = self.steps().skip(issue);
         let end = later.find(|it| it.1.crowd.holds(thread) && covers(it.1));
-        self.causes.extend(end.map(|it| it.0));
+        let other = || {
+            self.steps()
+                .rfind(|it| it.1.crowd.could_hold(thread) && covers(it.1))
+        };
+        self.causes.extend(end.or_else(other).map(|it| it.0));
+    }
+
+    /// The last proxy fence in a thread's block, which may be under a wrong condition or misplaced.
+    fn tell_proxy_fence(&mut self, thread: Agent) {
+        let is_fence = |it: &Step| matches!(it.action, Action::Fence(Fence::AsyncProxy(_)));
+        let fence = self
+            .steps()
+            .rfind(|it| is_fence(it.1) && it.1.crowd.could_hold(thread));
+        self.causes.extend(fence.map(|it| it.0));
     }
 
     /// The last few steps by which a thread synchronised before some index, since its last wait for

@@ -263,7 +263,7 @@ impl Op {
                 let it = it.on(Object::Fragments(matrix)).among(Quorum::Warp);
                 let it = match matrix.rows {
                     // Only some lanes name a row, so the footprint is what checks the address.
-                    Rows::Named { .. } => it.data([matrix.address.base]),
+                    Rows::Named(_) => it.data([matrix.address.base]),
                     Rows::Strided { stride, .. } => it
                         .address(&matrix.address)
                         .read(Some(Decision::Address), [stride]),

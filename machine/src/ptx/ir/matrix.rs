@@ -22,14 +22,26 @@ pub(crate) struct MoveMatrix {
 #[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant, reason = "its instruction is boxed")]
 pub(crate) enum Rows {
-    /// Each register has two elements of its own matrix of 8 by 8, and each of the first lanes
-    /// names one row of 16 bytes.
-    Named { transposed: bool },
+    /// Each of the first lanes names one row of 16 bytes, eight for each register.
+    Named(RowLayout),
     /// All lanes name the start of one matrix, whose rows are `stride` elements apart.
     Strided {
         stride: Operand,
         layout: FragmentLayout,
     },
+}
+
+/// Which bytes of named rows a register holds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum RowLayout {
+    /// Two elements of a row of 8 by 8.
+    Plain,
+    /// Two of a column.
+    Transposed,
+    /// `.m16n16.trans.b8`: four bytes of a column. Two registers share 16 rows.
+    TallBytes,
+    /// `.m16n8.trans.b8`: two bytes each of two columns.
+    WideBytes,
 }
 
 /// `mma`, `wmma.mma` or `movmatrix`: a warp works on its registers.
@@ -45,6 +57,8 @@ pub(crate) struct Mma {
 pub(crate) enum MmaKind {
     Product(Box<Product>),
     Transpose,
+    /// The lanes only meet, as they must at a `tensormap.cp_fenceproxy`.
+    Meeting,
     /// A sparse or a scaled product, as it is spelt.
     Uncomputed(Box<str>),
 }
@@ -53,7 +67,7 @@ impl Mma {
     pub fn uncomputed(&self) -> Option<&str> {
         match &self.kind {
             MmaKind::Uncomputed(spelling) => Some(spelling),
-            MmaKind::Product(_) | MmaKind::Transpose => None,
+            MmaKind::Product(_) | MmaKind::Transpose | MmaKind::Meeting => None,
         }
     }
 }

@@ -132,6 +132,8 @@ pub(crate) enum WarpAction {
     },
     Shuffle(ShuffleMode),
     Reduce(Reduction),
+    /// With `.NaN`, where one NaN makes the result one.
+    ReduceWithNan(Reduction),
     Elect,
 }
 

@@ -10,7 +10,7 @@ use super::{Lowered, malformed};
 use crate::ptx::alu::{Float, Int, IntSum, Round, Scalar};
 use crate::ptx::ir::{
     Accumulation, FragmentLayout, GroupKind, Mma, MmaKind, MoveMatrix, Op, Operand, Product, Reg,
-    Rows, SharedTile, TileForm, Wgmma,
+    RowLayout, Rows, SharedTile, TileForm, Wgmma,
 };
 use crate::ptx::syntax::{Instruction, Term, Type};
 
@@ -33,10 +33,18 @@ impl<'a> Builder<'a, '_> {
 
     /// `ldmatrix` and `stmatrix`.
     pub(super) fn move_matrix(&mut self, loads: bool) -> Lowered {
-        self.modifiers
-            .require(&["sync", "aligned", "m8n8", "b16"])?;
-        let transposed = self.modifiers.take("trans");
-        let matrices = needed(self.modifiers.pick(&[("x1", 1), ("x2", 2), ("x4", 4)]))?;
+        self.modifiers.require(&["sync", "aligned"])?;
+        let is_of_bytes = self.modifiers.take("b8");
+        let (layout, shape, registers) = match (is_of_bytes, self.modifiers.take("trans")) {
+            (false, false) => (RowLayout::Plain, &["m8n8", "b16"][..], 1),
+            (false, true) => (RowLayout::Transposed, &["m8n8", "b16"][..], 1),
+            (true, true) if loads => (RowLayout::TallBytes, &["m16n16"][..], 2),
+            (true, true) => (RowLayout::WideBytes, &["m16n8"][..], 1),
+            (true, false) => needed(None)?,
+        };
+        self.modifiers.require(shape)?;
+        let count = self.modifiers.pick(&[("x1", 1), ("x2", 2), ("x4", 4)]);
+        let registers = needed(count.map(|it| it * registers).filter(|&it| it <= 4))?;
         let space = self.modifiers.space();
         let [destination, source] = self.operands()?;
         let (row, fragments) = if loads {
@@ -45,13 +53,13 @@ impl<'a> Builder<'a, '_> {
         } else {
             (destination, self.values(source, Type::U32)?.to_vec())
         };
-        expect_elements(matrices, fragments.len())?;
+        expect_elements(registers, fragments.len())?;
         let address = self.address(row, space)?;
         self.emit(Op::MoveMatrix(Box::new(MoveMatrix {
             loads,
             address,
             fragments: fragments.into(),
-            rows: Rows::Named { transposed },
+            rows: Rows::Named(layout),
         })));
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 use super::function::Builder;
 use super::modifiers::needed;
+use super::operands::unsigned;
 use super::{Lowered, malformed};
-use crate::ptx::alu::Operation;
+use crate::ptx::alu::{IntOp, Operation};
 use crate::ptx::ir::{
     Mbarrier, MbarrierAction, MbarrierLayout, NamedAction, NamedBarrier, Op, Operand, Order, Phase,
     Reg, Scope, Semantics, ShuffleMode, Space, Tally, Warp, WarpAction,
@@ -277,7 +278,14 @@ impl<'a> Builder<'a, '_> {
                 } else {
                     ty
                 };
-                (action, result, self.value(value, ty)?)
+                let mut value = self.value(value, ty)?;
+                if opcode == "redux" && self.modifiers.take("abs") {
+                    value = self.compute(
+                        unsigned(IntOp::And, 32),
+                        &[value, Operand::Imm(0x7fff_ffff)],
+                    );
+                }
+                (action, result, value)
             }
         };
         let (dst, predicate_dst) = self.dst_pair(result)?;
@@ -307,9 +315,11 @@ impl<'a> Builder<'a, '_> {
             ])),
             "redux" => {
                 let combine = needed(self.modifiers.combine())?;
-                self.modifiers
-                    .reduction(combine, ty)
-                    .map(WarpAction::Reduce)
+                let reduction = self.modifiers.reduction(combine, ty)?;
+                Ok(match self.modifiers.take("NaN") {
+                    true => WarpAction::ReduceWithNan(reduction),
+                    false => WarpAction::Reduce(reduction),
+                })
             }
             _ => {
                 let mode = needed(self.modifiers.pick(&[

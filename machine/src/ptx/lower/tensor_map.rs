@@ -8,7 +8,9 @@ use super::modifiers::needed;
 use super::operands::unsigned;
 use super::{Lowered, malformed, unsupported};
 use crate::ptx::alu::IntOp;
-use crate::ptx::ir::{Address, Fence, Load, Op, Operand, Space, Special, Store, Warp, WarpAction};
+use crate::ptx::ir::{
+    Address, Fence, Load, Mma, MmaKind, Op, Operand, Space, Special, Store, Warp, WarpAction,
+};
 use crate::tensor_map::bytes::{self, Field, MAX_RANK, TENSOR_MAP_BYTES};
 use crate::{Swizzle, TensorElement, TensorMapError};
 
@@ -115,6 +117,11 @@ impl Builder<'_, '_> {
         let (to, from) = (own_word(to, Space::Global)?, own_word(from, Space::Shared)?);
         let word = self.scratch();
 
+        self.emit(Op::Mma(Box::new(Mma {
+            dsts: [].into(),
+            sources: [].into(),
+            kind: MmaKind::Meeting,
+        })));
         self.sync_warp();
         self.emit(Op::Load(Box::new(Load {
             address: from,

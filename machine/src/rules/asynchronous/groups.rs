@@ -85,6 +85,13 @@ pub(in crate::rules) fn wait(
     }
     let mut over = View::of(stamp(setup, leader, kind, number, false));
     over.raise(stamp(setup, leader, kind, number, !reads_only));
+    if kind == GroupKind::Bulk && setup.features.awaits_maps() {
+        let slot = setup.slots.of(Counter::MapReads(leader));
+        over.raise(Stamp {
+            slot,
+            epoch: number,
+        });
+    }
     // A warp's wait promises only its own share of a `wgmma`. The hardware finishes all four.
     for warp in group
         .step_by(WARP as usize)

@@ -177,6 +177,13 @@ fn deliver(
         let copies = groups::stamp(setup, id.thread, GroupKind::CpAsync, last.number, true);
         barrier.open.at(Scope::Block, block).raise(copies);
     }
+    if let Work::Transfer(Transfer {
+        map_read: Some(read),
+        ..
+    }) = operation.work
+    {
+        barrier.open.at(Scope::Block, block).raise(read);
+    }
     let timing = mbarrier::Timing {
         has_begun: barrier.has_begun_for(&origin),
         follows_peer: false,

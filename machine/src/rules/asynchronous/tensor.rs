@@ -6,12 +6,13 @@ use smallvec::SmallVec;
 
 use super::copy::{dispatch, locate};
 use crate::observe::{BadOperands, Obstacle, Outcome};
+use crate::order::Stamp;
 use crate::ptx::alu::{Combine, Element, Float, Int, Reduction};
-use crate::ptx::ir::{Completion, Proxy, TensorCopy};
-use crate::rules::Rules;
+use crate::ptx::ir::{Completion, GroupKind, Proxy, TensorCopy};
 use crate::rules::footprint::region;
-use crate::setup::{Region, ThreadId};
-use crate::state::{Piece, Reshape, Source, Transfer};
+use crate::rules::{Access, Rules, race};
+use crate::setup::{Counter, Region, ThreadId};
+use crate::state::{Class, Effect, Performer, Piece, Reshape, Source, Transfer};
 use crate::tensor_map::{Descriptor, MAP_ALIGN, TENSOR_MAP_BYTES};
 use crate::value::{Byte, Value};
 use crate::{Fill, Interleave, TensorElement, TiledMap};
@@ -30,6 +31,9 @@ pub(in crate::rules) fn tensor_copy(
 ) -> Outcome<()> {
     let (setup, context) = (rules.setup, rules.world.context(id));
     let region = region(context, &copy.map);
+    if matches!(region, Region::Shared { .. } | Region::Local(_)) {
+        return Err(BadOperands::MapElsewhere.into());
+    }
     let address = (setup.locate(context.block, region, TENSOR_MAP_BYTES, MAP_ALIGN)?).address;
     let descriptor = descriptor(rules, address).ok_or(Obstacle::NoTensorMap(address))?;
     let map = &descriptor.map;
@@ -85,13 +89,44 @@ pub(in crate::rules) fn tensor_copy(
         tile.cut(start, inside.clone(), Some(global), &mut pieces);
         tile.cut(start, inside.end..tile.row_bytes(), None, &mut pieces);
     }
-    let transfer = Transfer {
-        pieces,
-        proxy: Proxy::Async,
+    let mut transfer = Transfer {
         reduction: (copy.combine.map(|it| reduction(it, &descriptor))).transpose()?,
         map: matches!(region, Region::Global(_)).then_some(address),
+        ..Transfer::new(pieces, Proxy::Async)
     };
+    if tile.is_load && setup.features.awaits_maps() && transfer.map.take().is_some() {
+        transfer.map_read = Some(read_map(rules, id, address)?);
+    }
     dispatch(rules, id, transfer, copy.completion)
+}
+
+/// Judges a load's read of its map, whose end is told by the load's barrier and by the thread's bulk
+/// group alike (PTX 9.7.9.27.1.2). Gives its stamp.
+fn read_map(rules: &mut Rules, id: ThreadId, map: u64) -> Outcome<Stamp> {
+    let groups = rules.world.thread_mut(id).groups(GroupKind::Bulk);
+    groups.issued += 1;
+    let stamp = Stamp {
+        epoch: groups.issued,
+        slot: rules.setup.slots.of(Counter::MapReads(id)),
+    };
+    let access = Access {
+        by: 0..1,
+        ranges: [map..map + TENSOR_MAP_BYTES].into(),
+        class: Class {
+            performer: Performer::Copy,
+            proxy: Proxy::TensorMap,
+            ..Class::plain(Effect::Read)
+        },
+        mapped: false,
+        is_poll: false,
+    };
+    let shape = &rules.setup.shape;
+    race::with_judge(rules, |judge, threads| {
+        let mut origin = threads[id as usize].origin(shape);
+        origin.record.stamp = stamp;
+        judge.access(&[origin], &access)
+    })?;
+    Ok(stamp)
 }
 
 fn descriptor(rules: &Rules, address: u64) -> Option<Descriptor> {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::check_quorum;
 use crate::observe::{Fault, Outcome, Sink, Violation};
-use crate::ptx::ir::{Address, Decision, FragmentLayout, MoveMatrix, Operand, Rows};
+use crate::ptx::ir::{Address, Decision, FragmentLayout, MoveMatrix, Operand, RowLayout, Rows};
 use crate::rules::footprint::{locate, region};
 use crate::rules::{Access, Footprint, Rules, Taken, Touch, access, gather, private};
 use crate::setup::{BadAddress, Setup, ThreadId, WARP, owner};
@@ -25,7 +25,7 @@ pub(in crate::rules) fn touches(
     matrix: &MoveMatrix,
 ) -> Outcome<SmallVec<[Touch; 1]>> {
     let fragments = match &matrix.rows {
-        &Rows::Named { transposed } => in_named_rows(setup, world, lanes, matrix, transposed)?,
+        &Rows::Named(layout) => in_named_rows(setup, world, lanes, matrix, layout)?,
         Rows::Strided { stride, layout } => (lanes.iter())
             .map(|&it| in_strided_rows(setup, world.context(it), matrix, *stride, layout))
             .collect::<Outcome<_>>()?,
@@ -79,7 +79,7 @@ fn in_named_rows(
     world: &World,
     lanes: &[ThreadId],
     matrix: &MoveMatrix,
-    transposed: bool,
+    layout: RowLayout,
 ) -> Outcome<Vec<Ranges>> {
     const ROW_BYTES: u64 = 16;
     let mut rows = Vec::with_capacity(WARP as usize);
@@ -97,14 +97,24 @@ fn in_named_rows(
     }
     let fragment = |lane: usize| {
         let (line, first, mut ranges) = (lane / 4, lane % 4 * 2, Ranges::new());
-        for rows in rows.chunks(8) {
-            let bytes = |row: usize, column: usize, len: u64| {
-                let start = rows[row] + 2 * column as u64;
+        for register in 0..rows.len() / 8 {
+            let bytes = |row: usize, offset: usize, len: u64| {
+                let start = rows[8 * register + row] + offset as u64;
                 start..start + len
             };
-            match transposed {
-                true => ranges.extend([bytes(first, line, 2), bytes(first + 1, line, 2)]),
-                false => ranges.push(bytes(line, first, 4)),
+            match layout {
+                RowLayout::Plain => ranges.push(bytes(line, 2 * first, 4)),
+                RowLayout::Transposed => {
+                    ranges.extend([0, 1].map(|it| bytes(first + it, 2 * line, 2)))
+                }
+                RowLayout::WideBytes => {
+                    ranges.extend((0..4).map(|it| bytes(first + it % 2, line + it / 2 * 8, 1)));
+                }
+                RowLayout::TallBytes => ranges.extend((0..4).map(|it| {
+                    let row = rows[register / 2 * 16 + 2 * first + it];
+                    let start = row + (line + register % 2 * 8) as u64;
+                    start..start + 1
+                })),
             }
         }
         ranges
@@ -176,7 +186,7 @@ fn check_operands(rules: &mut Rules, lanes: &[ThreadId], matrix: &MoveMatrix) {
     let (setup, base) = (rules.setup, matrix.address.base);
     let mut contexts = lanes.iter().map(|&it| rules.world.context(it));
     let fault = match matrix.rows {
-        Rows::Named { .. } => contexts
+        Rows::Named(_) => contexts
             .find(|it| names_row(setup, matrix, it.id) && it.get(base).is_unwritten())
             .map(|it| private::unwritten(setup, it, Sink::Decision(Decision::Address))),
         Rows::Strided { stride, .. } => {

@@ -5,6 +5,7 @@ use std::slice::from_ref;
 
 use smallvec::SmallVec;
 
+use super::order;
 use crate::observe::{BadTensorUse, Fault, Outcome, Party};
 use crate::order::{Origin, Record, Stamp, View};
 use crate::ptx::ir::Proxy;
@@ -129,6 +130,9 @@ impl Operation {
                 let violation = BadTensorUse::AllocationNotOrdered.into();
                 rules.report(Fault::new(violation, [origin.into(), maker]));
             }
+        }
+        if self.op.is_queued() {
+            order::follow_writers(rules, self, cells, effect);
         }
         judge(
             rules,

@@ -1,6 +1,6 @@
 //! What orders `tcgen05` operations: pipelines, waits, commits and fences (PTX 9.7.16.6).
 
-use super::cells::Operation;
+use super::cells::{Cells, Operation};
 use super::check_warp;
 use crate::Rule;
 use crate::observe::{Action, Fault, Outcome, Violation};
@@ -10,7 +10,7 @@ use crate::rules::footprint::region;
 use crate::rules::race::Pair;
 use crate::rules::{Rules, Taken, asynchronous, gather, mbarrier};
 use crate::setup::{Counter, Setup, ThreadId, WARP, shared_address};
-use crate::state::{Performer, TensorOp, Thread};
+use crate::state::{Effect, Performer, TensorOp, Thread, Writer};
 
 fn issued(setup: &Setup, id: ThreadId, number: u32) -> Stamp {
     Stamp {
@@ -128,6 +128,45 @@ pub(in crate::rules) fn after_thread_sync(thread: &mut Thread) {
     thread.tensor_queues().fenced.join(&fenced);
 }
 
+fn finish(done: &mut View, operation: Stamp) {
+    done.raise(operation);
+    done.note(Extent::BeforeSync, operation);
+}
+
+/// Notes the operations of other threads that a product, a copy or a shift is queued behind, since it
+/// uses what they write. Its commit tells of their end too.
+pub(super) fn follow_writers(
+    rules: &mut Rules,
+    operation: &Operation,
+    cells: &Cells,
+    effect: Effect,
+) {
+    let (id, columns) = (operation.thread(), &cells.columns);
+    let mut followed = rules.world.thread_mut(id).tensor_queues().followed.clone();
+    let writers = &mut rules.world.block_mut(cells.block).tensor_memory().writers;
+    for Writer {
+        columns: theirs,
+        record,
+        followed: earlier,
+    } in writers.iter()
+    {
+        let overlaps = theirs.start < columns.end && columns.start < theirs.end;
+        if overlaps && record.thread != id && operation.view.covers(Extent::Issued, record.stamp) {
+            followed.join(earlier);
+            finish(&mut followed, record.stamp);
+        }
+    }
+    if effect == Effect::Write {
+        writers.retain(|it| it.columns.start < columns.start || columns.end < it.columns.end);
+        writers.push(Writer {
+            columns: columns.clone(),
+            record: operation.record,
+            followed: followed.clone(),
+        });
+    }
+    rules.world.thread_mut(id).tensor_queues().followed = followed;
+}
+
 /// `tcgen05.commit`, which includes a fence before its arrival.
 pub(super) fn commit(
     rules: &mut Rules,
@@ -157,8 +196,8 @@ pub(super) fn commit(
     let thread = rules.world.thread_mut(id);
     before_thread_sync(setup, thread);
     let last = issued(setup, id, thread.tensor_queues().issued);
-    let mut done = View::of(last);
-    done.note(Extent::BeforeSync, last);
+    let mut done = thread.tensor_queues().followed.clone();
+    finish(&mut done, last);
     for barrier in barriers {
         asynchronous::trail_tensor_ops(rules, id, barrier, &done);
     }
@@ -178,11 +217,15 @@ pub(in crate::rules) fn broken_rule(pair: &Pair, earlier: TensorOp) -> Option<Ru
     let is_in_order =
         pair.record.thread == pair.origin.record.thread || covers(Extent::IssuedAfterSync);
     let is_queued = earlier.is_queued() && later.is_queued();
-    Some(if is_in_order && is_pipeline(earlier, later) {
+    // Two products of which one only reads these cells have different accumulators.
+    let is_product = |it| matches!(it, TensorOp::Product | TensorOp::Accumulation);
+    let is_pipeline = is_pipeline(earlier, later)
+        && (pair.earlier.writes() && pair.later.writes()
+            || !is_product(earlier)
+            || !is_product(later));
+    Some(if is_in_order && is_pipeline {
         return None;
-    } else if pair.knowledge >= Knowledge::Misscoped
-        || is_pipeline(earlier, later) && covers(Extent::Issued)
-    {
+    } else if pair.knowledge >= Knowledge::Misscoped || is_pipeline && covers(Extent::Issued) {
         Rule::TmemFence
     } else if is_queued && (is_in_order || covers(Extent::Issued)) {
         Rule::TmemOrder
