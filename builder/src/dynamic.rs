@@ -14,7 +14,11 @@ pub fn variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
             .split_once("[]; // ")?;
         Some((declaration.rsplit(' ').next()?, bytes.parse().ok()?))
     }));
-    let functions = Vec::from_iter(ptx.split("\n}").filter_map(Function::parse));
+    let functions = Vec::from_iter(
+        ptx.split(".func ")
+            .flat_map(|it| it.split(".entry "))
+            .filter_map(Function::parse),
+    );
     let tables = ptx.lines().filter_map(Function::of_table);
     let all = Vec::from_iter(functions.iter().copied().chain(tables));
     for function in &functions {
@@ -38,13 +42,18 @@ struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    /// The definition with which `text` ends.
+    /// The definition with which `text` begins, after its keyword. Inline PTX may have braces of its own.
     fn parse(text: &'a str) -> Option<Self> {
-        let (before, body) = text.split_once("\n{")?;
-        let is_head = |line: &&str| line.contains(".func ") || line.contains(".entry ");
-        let head = before.lines().rfind(is_head)?;
+        let (head, body) = text.split_once("\n{")?;
         // A result comes before the name, and the parameters' bracket after it.
-        let name = head.rsplit_once('(')?.0.rsplit(' ').next()?;
+        let name = head
+            .lines()
+            .next()?
+            .rsplit_once('(')?
+            .0
+            .rsplit(' ')
+            .next()?;
+        let body = body.rsplit_once("\n}")?.0;
         Some(Self { name, body })
     }
 
@@ -96,7 +105,7 @@ mod tests {
                              .visible .entry k()\n{\n\tcall.uni g, ();";
         let through_table = "\n}\n.global .align 8 .u64 table[1] = {f};\n\
                              .visible .entry k()\n{\n\tld.global.u64 %rd1, [table];";
-        for between in ["", through_calls, through_table] {
+        for between in ["", "\n{\n}", through_calls, through_table] {
             let error = variables(&module(between)).unwrap_err().to_string();
             assert!(error.contains("both `A` and `AB`"), "{error}");
         }

@@ -43,8 +43,7 @@ impl<T> Shared<T> {
     ///
     /// # Safety
     /// It has been written, and every write is ordered with this read (`race.unordered`). If another
-    /// thread wrote it, the value refers to no local variable, and to nothing that is not `Sync`
-    /// (`ptx.portable`).
+    /// thread wrote it, the value refers only to what this thread may use (`ptx.portable`).
     #[inline(always)]
     pub unsafe fn read(&self) -> T
     where
@@ -91,7 +90,8 @@ impl<T, const N: usize> Index<u32> for Shared<[T; N]> {
 #[macro_export]
 macro_rules! field {
     ($place:expr, $type:ty, $name:tt) => {{
-        let place: &$crate::Shared<$type> = &$place;
+        let place = &$place;
+        let place: &$crate::Shared<$type> = place;
         let offset = ::core::mem::offset_of!($type, $name);
         // It only names the field's type. The reference refuses a packed field, and is `mut` so that
         // no lifetime in that type can shrink.

@@ -30,7 +30,8 @@ impl<const COLUMNS: u32, const BLOCKS: u32> TensorMemory<COLUMNS, BLOCKS> {
     /// # Safety
     ///
     /// Every thread of the block calls it once in the kernel, and drops the result, both in step
-    /// (`phase.setup`). For a pair, every thread of the cluster does. The block is of whole warps.
+    /// (`phase.setup`). All give the same slot, which nothing else uses meanwhile. The block is of whole
+    /// warps. For a pair, every thread of a cluster of an even number of blocks does so (`ub.pair`).
     #[inline(always)]
     pub unsafe fn allocate(slot: &Shared<u32>) -> Self {
         const {

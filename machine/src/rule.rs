@@ -118,6 +118,7 @@ rules! {
     RepeatedInit = "ub.repeated-init", Undefined, "Initialise a barrier once, even if nothing has used it yet.";
     UnusedBarrier = "ub.unused-barrier", Undefined, "Invalidate a barrier before a copy overwrites it, even if nothing has used it.";
     RepeatedRegisters = "ub.repeated-registers", Undefined, "Synchronise the warpgroup between two `setmaxnreg`, even if the second changes nothing.";
+    UnevenRegisters = "ub.uneven-registers", Undefined, "Give `setmaxnreg` the same count in all warps of a warpgroup.";
     BarrierOffset = "ub.barrier-offset", Undefined, "Name the state space where `cp.async.mbarrier.arrive` or `tcgen05.commit` is given an offset in shared memory.";
     PeerPhase = "ub.peer-phase", Undefined, "Let a wait in another block see its own barrier's phase end before arriving there in the next.";
     LappedLane = "deadlock.lapped-lane", Deadlock, "Synchronise a warp after a wait, before one of its lanes lets the next phase end.";
@@ -137,7 +138,7 @@ rules! {
     TmemRace = "race.tmem", Race, "Wait for a `tcgen05` operation, and synchronise, before another touches its tensor memory.";
     TmemFence = "race.tmem-fence", Race, "Put a `tcgen05.fence` on each side of a synchronisation that orders tensor memory.";
     TmemOrder = "race.tmem-order", Race, "Commit and wait between `tcgen05` operations that the manual does not pipeline.";
-    TmemWait = "race.tmem-wait", Race, "Wait for a `tcgen05.ld` before its tensor memory is overwritten, even if its registers have been used.";
+    TmemWait = "race.tmem-wait", Race, "Wait for a `tcgen05.ld` even if its registers have been used, and for a `tcgen05.st` before another warp is told to load it.";
     TmemDeadlock = "deadlock.tmem", Deadlock, "Allocate no more tensor memory than gets freed, and let both blocks of a pair allocate and free in one order.";
     BorrowedWord = "race.borrowed-word", Race, "Put a proxy fence between a `tcgen05.alloc` or an `mbarrier.inval` and a bulk copy over its word.";
     LateCommit = "ub.late-commit", Undefined, "Wait for the arrival of every `tcgen05.commit` before its barrier is invalidated.";
@@ -168,6 +169,7 @@ impl Rule {
             Self::RepeatedInit => Some(Self::Reinitialized),
             Self::UnusedBarrier => Some(Self::LiveAccess),
             Self::RepeatedRegisters => Some(Self::RegisterCount),
+            Self::UnevenRegisters => Some(Self::Collective),
             Self::BarrierOffset => Some(Self::BarrierAddress),
             Self::LappedLane => Some(Self::MissingArrivals),
             Self::PeerPhase => Some(Self::UnobservedPhase),

@@ -34,11 +34,11 @@ impl Context<'_> {
             "__cudaRegisterFatBinary" => self.register_binary(words)?,
             "__cudaInitModule" => self.share_managed_variables(first).map(|()| 1)?,
             "cudaLaunchHostFunc" => {
-                self.streams.drain(first);
+                self.streams.enqueue(first);
                 return Ok(self.process.call_back(second, [third, 0, 0])?);
             }
             "cudaStreamAddCallback" if flags::check(name, words).is_ok() => {
-                self.streams.drain(first);
+                self.streams.enqueue(first);
                 let status = self.sticky_error.unwrap_or_default() as u64;
                 return Ok(self.process.call_back(second, [first, status, third])?);
             }
@@ -111,10 +111,12 @@ impl Context<'_> {
     fn note_wait(&mut self, name: &str, stream: u64, first: u64) {
         let moves_memory = name.starts_with("cudaMemcpy") || name.starts_with("cudaMemset");
         match name {
-            "cudaStreamSynchronize" | "cudaStreamQuery" => _ = self.streams.drain(first),
-            _ if moves_memory && name.ends_with("Async") => _ = self.streams.drain(stream),
-            "cudaFree" | "cudaEventQuery" => self.streams.drain_all(),
-            _ if moves_memory || name.ends_with("Synchronize") => self.streams.drain_all(),
+            "cudaStreamSynchronize" | "cudaStreamQuery" => self.streams.synchronize(first),
+            _ if moves_memory && name.ends_with("Async") => _ = self.streams.enqueue(stream),
+            "cudaFree" | "cudaDeviceSynchronize" | "cudaThreadSynchronize" => {
+                self.streams.synchronize_all()
+            }
+            _ if moves_memory => self.streams.synchronize(0),
             _ => {}
         }
     }
@@ -175,10 +177,7 @@ impl Context<'_> {
             "cudaStreamCreateWithPriority" => self.create_stream(first, second, third),
             "cudaStreamDestroy" => self.streams.destroy(first),
             "cudaStreamSynchronize" | "cudaStreamQuery" => self.streams.find(first).map(drop),
-            "cudaStreamWaitEvent" => self
-                .streams
-                .find(first)
-                .and(self.streams.event(second).map(drop)),
+            "cudaStreamWaitEvent" => self.streams.wait_for_event(first, second),
             "cudaStreamGetFlags" => self
                 .streams
                 .find(first)
@@ -198,8 +197,10 @@ impl Context<'_> {
             "cudaEventCreate" => self.create_event(first, 0),
             "cudaEventCreateWithFlags" => self.create_event(first, second),
             "cudaEventDestroy" => self.streams.destroy_event(first),
-            "cudaEventRecord" | "cudaEventRecordWithFlags" => self.streams.record(first),
-            "cudaEventSynchronize" | "cudaEventQuery" => self.streams.event(first).map(drop),
+            "cudaEventRecord" | "cudaEventRecordWithFlags" => {
+                self.streams.record(first, Some(second))
+            }
+            "cudaEventSynchronize" | "cudaEventQuery" => self.streams.synchronize_event(first),
             "cudaEventElapsedTime" | "cudaEventElapsedTime_v2" => self.elapsed_time(words),
 
             "cudaFuncGetAttributes" => self.get_kernel_attributes(words),

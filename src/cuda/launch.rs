@@ -187,7 +187,7 @@ impl Context<'_> {
         }
 
         self.send_mirrors()?;
-        let overlapped = self.streams.drain(stream).filter(|_| is_dependent);
+        let overlapped = self.streams.enqueue(stream).filter(|_| is_dependent);
         if self.streams.has_rival(stream) {
             self.warn(
                 Diagnostic::new("launches in different streams are run one after another")
@@ -205,7 +205,7 @@ impl Context<'_> {
         }
         events
             .into_iter()
-            .try_for_each(|it| self.streams.record(it))
+            .try_for_each(|it| self.streams.record(it, None))
     }
 
     /// Runs a launch on the machine, and adds it to the report.

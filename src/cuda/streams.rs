@@ -19,8 +19,21 @@ pub struct Streams {
     handles: u64,
     streams: HashMap<u64, Stream>,
     events: HashMap<u64, Event>,
-    /// For each stream whose last work is a launch that nobody has waited for.
-    trails: HashMap<u64, Trail>,
+    launches: u64,
+    /// For each stream whose last work is a launch that the host has not waited for: its number too.
+    trails: HashMap<u64, (u64, Trail)>,
+    /// What each stream's next work waits for, in other streams or by way of them.
+    awaited: HashMap<u64, Progress>,
+}
+
+/// For some streams, the number of the last launch that is over.
+type Progress = HashMap<u64, u64>;
+
+fn advance(progress: &mut Progress, further: &Progress) {
+    for (&stream, &launch) in further {
+        let own = progress.entry(stream).or_default();
+        *own = launch.max(*own);
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,6 +45,7 @@ pub struct Stream {
 pub struct Event {
     is_timed: bool,
     recorded: Option<Instant>,
+    progress: Progress,
 }
 
 impl Streams {
@@ -46,27 +60,76 @@ impl Streams {
         Ok(stream.ok_or(Code::InvalidResourceHandle)?)
     }
 
-    /// Notes that a stream's launches are over before whatever follows, and gives the last one's trail.
-    pub fn drain(&mut self, handle: u64) -> Option<Trail> {
-        self.trails.remove(&same_default(handle))
+    /// What is over once all the work of a stream is.
+    fn progress(&self, handle: u64) -> Progress {
+        let mut progress = self.awaited.get(&handle).cloned().unwrap_or_default();
+        progress.extend(self.trails.get(&handle).map(|it| (handle, it.0)));
+        progress
     }
 
-    pub fn drain_all(&mut self) {
+    /// Notes that the host has seen some launches end.
+    fn see_end(&mut self, progress: &Progress) {
+        (self.trails).retain(|stream, (launch, _)| progress.get(stream) < Some(launch));
+    }
+
+    pub fn synchronize(&mut self, handle: u64) {
+        self.enqueue(handle);
+        self.see_end(&self.progress(same_default(handle)));
+    }
+
+    pub fn synchronize_all(&mut self) {
         self.trails.clear();
     }
 
-    pub fn leave_trail(&mut self, handle: u64, trail: Trail) {
-        self.trails.insert(same_default(handle), trail);
+    pub fn synchronize_event(&mut self, handle: u64) -> Answer {
+        let progress = self.event(handle)?.progress.clone();
+        self.see_end(&progress);
+        Ok(())
     }
 
-    /// Whether a launch may still be running on a GPU, beside a new one in this stream. The default
-    /// stream waits for others, and they for it.
+    pub fn wait_for_event(&mut self, stream: u64, event: u64) -> Answer {
+        self.find(stream)?;
+        let progress = self.event(event)?.progress.clone();
+        advance(
+            self.awaited.entry(same_default(stream)).or_default(),
+            &progress,
+        );
+        Ok(())
+    }
+
+    /// Adds work to a stream. Gives the trail of the launch before it, unless something else has put that first.
+    pub fn enqueue(&mut self, handle: u64) -> Option<Trail> {
+        let own = same_default(handle);
+        let mut awaited = self.awaited.get(&own).cloned().unwrap_or_default();
+        // The default stream waits for all that block, and they for it.
+        for &other in self.trails.keys() {
+            let is_blocking = |it| self.streams.get(it).is_none_or(|it| it.flags == 0);
+            if (own == 0) != (other == 0) && is_blocking(&own) && is_blocking(&other) {
+                advance(&mut awaited, &self.progress(other));
+            }
+        }
+        let last = self
+            .trails
+            .get_mut(&own)
+            .filter(|it| awaited.get(&own) < Some(&it.0));
+        let trail = last.map(|(launch, trail)| {
+            awaited.insert(own, *launch);
+            std::mem::take(trail)
+        });
+        self.awaited.insert(own, awaited);
+        trail
+    }
+
+    pub fn leave_trail(&mut self, handle: u64, trail: Trail) {
+        self.launches += 1;
+        self.trails
+            .insert(same_default(handle), (self.launches, trail));
+    }
+
+    /// Whether a launch of another stream may still be running on a GPU, beside this one's last work.
     pub fn has_rival(&self, handle: u64) -> bool {
-        let is_concurrent = |&other: &u64| match (same_default(handle), other) {
-            (0, it) | (it, 0) => self.streams.get(&it).is_some_and(|it| it.flags != 0),
-            _ => true,
-        };
-        self.trails.keys().any(is_concurrent)
+        let progress = self.progress(same_default(handle));
+        (self.trails.iter()).any(|(stream, (launch, _))| progress.get(stream) < Some(launch))
     }
 
     pub fn destroy(&mut self, handle: u64) -> Answer {
@@ -81,8 +144,11 @@ impl Streams {
         Code::InvalidResourceHandle.unless(self.events.remove(&handle).is_some())
     }
 
-    pub fn record(&mut self, handle: u64) -> Answer {
+    /// With no stream, the event does not tell that any launch is over.
+    pub fn record(&mut self, handle: u64, stream: Option<u64>) -> Answer {
+        let progress = stream.map(|it| self.progress(same_default(it)));
         let event = self.event(handle)?;
+        event.progress = progress.unwrap_or_default();
         event.recorded = event.is_timed.then(Instant::now);
         Ok(())
     }
@@ -118,6 +184,7 @@ impl Context<'_> {
         let event = Event {
             is_timed: flags as u32 & EVENT_DISABLE_TIMING == 0,
             recorded: None,
+            progress: Progress::new(),
         };
         self.streams.events.insert(handle, event);
         self.put_word(out, handle)

@@ -22,9 +22,17 @@ int main(int, char** arguments) {
 
   produce<<<1, 1, 0, first>>>(data);
   if (mode == "synchronised") cudaStreamSynchronize(first);
+  cudaEvent_t event;
+  cudaEventCreate(&event);
+  if (mode == "joined") {
+    cudaEventRecord(event, first);
+    cudaStreamWaitEvent(second, event);
+  }
+  // This event stands for no work, so the wait for it orders nothing.
+  if (mode == "early") cudaEventSynchronize(event);
   cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
   overlap.val.programmaticStreamSerializationAllowed = mode != "in-order";
-  cudaLaunchConfig_t launch{1, 1, 0, mode == "streams" ? second : first, &overlap, 1};
+  cudaLaunchConfig_t launch{1, 1, 0, mode == "streams" || mode == "joined" ? second : first, &overlap, 1};
   cudaLaunchKernelEx(&launch, consume, data, mode == "waits");
 
   int result;

@@ -38,7 +38,8 @@ impl<S: ManyThreads, M: Storage<S>, F: Completion, T: Counting> Barrier<S, M, F,
     ///
     /// # Safety
     ///
-    /// Every member makes this call (`group.wait`), under the conditions of [`wait`](Self::wait).
+    /// Every member makes this call in step, with its share of the same arrival (`group.wait`), under
+    /// the conditions of [`wait`](Self::wait).
     #[track_caller]
     pub unsafe fn wait_group<G: Group>(&self, share: GroupToken<G>) {
         if let Some(token) = share.token {

@@ -18,7 +18,7 @@ pub struct Mailbox {
 /// # Safety
 ///
 /// Every thread of the block calls it in step (`phase.setup`), once in the kernel, and `work` keeps
-/// them in step. The launch has no clusters.
+/// them in step. All give the same mailbox, which nothing else uses. The launch has no clusters.
 #[doc(alias("CLC", "clusterlaunchcontrol"))]
 #[inline(always)]
 #[track_caller]

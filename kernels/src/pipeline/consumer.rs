@@ -18,7 +18,8 @@ impl<T: Copy, const STAGES: usize, S: Scope, M: Storage<S>> Pipeline<T, STAGES, 
     ///
     /// # Safety
     ///
-    /// No more are made than the pipeline has consumers (`pipeline.handles`).
+    /// No more are made than the pipeline has consumers, and all handles are within one instance of its
+    /// scope (`pipeline.handles`).
     pub unsafe fn consumer(&self) -> Consumer<'_, T, STAGES, S, M> {
         let cursor = Cursor::default();
         Consumer {

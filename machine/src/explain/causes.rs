@@ -95,7 +95,13 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
         // A clue is nearer to the mistake than any fault. But what a deadlock lacks may be only
         // what an earlier fault has held up, unless those threads have never once arrived.
         let is_held_up = is_late && suspect.finding.kind() == Kind::Deadlock;
-        let explains = |it: &Clue| !is_held_up || matches!(it.says, Says::Arrivers { .. });
+        // A race may have kept away the threads that are absent.
+        let has_race = of_kind(Kind::Race).any(|it| family[it.0] == family[index]);
+        let explains = |it: &Clue| match it.says {
+            Says::Arrivers { .. } => true,
+            Says::Absent { .. } => !is_held_up && !has_race,
+            _ => !is_held_up,
+        };
         let has_skip = suspect.story.is_some_and(|it| it.skip.is_some());
         let is_unexplained = !has_skip && !suspect.clues.iter().any(explains);
         let rank = (is_unexplained, is_late, index);

@@ -64,8 +64,10 @@ pub(crate) fn explain(
         let clues = (recorder.census).clues(setup, fault, &Vec::from_iter(mbarriers));
         let schedule = Schedule(Word::Current(goal(fault), plan.clone()));
         let trace = story.map_or(&[][..], |it| &it.trace);
-        // That nothing has touched a barrier does not tell a wrong parity from a missing arrival.
-        let is_open = clues.iter().all(|it| matches!(it.says, Says::StuckFresh));
+        // These say only that an arrival is missing, and not why.
+        let is_open = clues
+            .iter()
+            .all(|it| matches!(it.says, Says::StuckFresh | Says::Absent { .. }));
         let skip = story.and_then(|it| it.skip.or_else(|| recorder.visits.skip(setup, fault)));
         let skip = skip.or_else(|| Skip::of_arrival(setup, fault, executed).filter(|_| is_open));
         let mut finding = words.finding(fault, skip, &clues, trace, schedule);

@@ -256,6 +256,8 @@ pub(crate) enum Violation {
     RegistersUnsynchronized,
     /// The same, but the count stays as it is.
     RepeatedRegisters(u32),
+    /// The two counts. Then the other warp.
+    UnevenRegisters([u32; 2]),
     TensorMemory(BadTensorUse),
 
     /// Then the request that failed.
@@ -337,6 +339,7 @@ impl Violation {
             Self::FragmentInFlight { .. } => Rule::WgmmaRegisters,
             Self::RegisterDirection { .. } | Self::RegistersUnsynchronized => Rule::RegisterCount,
             Self::RepeatedRegisters(_) => Rule::RepeatedRegisters,
+            Self::UnevenRegisters(_) => Rule::UnevenRegisters,
             Self::TensorMemory(fault) => fault.rule(),
             Self::CancelsAfterFailure => Rule::CancelAfterFailure,
             Self::EarlyAccess { .. } => Rule::DependentLaunch,

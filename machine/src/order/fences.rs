@@ -60,11 +60,6 @@ impl View {
         }
     }
 
-    /// Synchronises with the `tcgen05` operations that `other` knows to be over, and with nothing else.
-    pub fn take_finished(&mut self, other: &Self) {
-        (other.extents.get(Extent::BeforeSync)).inspect(|it| self.ordered.join(it));
-    }
-
     /// What a `tcgen05.fence::after_thread_sync` orders before its thread's later operations.
     pub fn after_thread_sync(&self) -> Self {
         let mut fenced = Self::default();

@@ -25,7 +25,7 @@ pub(crate) struct Features {
     /// Reads that no causality order alone protects from an earlier write.
     pub cached_reads: bool,
     pub tensor_map_fences: bool,
-    /// Whether the kernel can change a tensor map, and whether it waits for a bulk group.
+    /// Whether the kernel releases a tensor map, and whether it waits for a bulk group.
     map_releases: bool,
     bulk_waits: bool,
     pub pending_count: bool,
@@ -49,7 +49,7 @@ impl Features {
 
     /// Whether it may wait for a group so as to change the map of a load.
     pub fn awaits_maps(self) -> bool {
-        self.map_releases && self.bulk_waits
+        (self.map_releases || self.tensor_map_fences) && self.bulk_waits
     }
 
     fn add(&mut self, op: &Op) {

@@ -41,6 +41,8 @@ pub(crate) struct MbarrierState {
     pub witnesses: Witnesses,
     /// By the first thread of a warp, and the instruction.
     pub partly_passed: BTreeMap<(ThreadId, Pc), PartlyPassed>,
+    /// For each lane that has lagged, the phase that its last wait would have found open with its warp.
+    pub lagging: BTreeMap<ThreadId, u32>,
 }
 
 /// A wait on a parity that only some lanes of a warp have passed so far.
@@ -137,6 +139,7 @@ impl MbarrierState {
             early: EarlyArrivals::default(),
             witnesses: Witnesses::default(),
             partly_passed: BTreeMap::new(),
+            lagging: BTreeMap::new(),
         }
     }
 
@@ -241,13 +244,14 @@ impl Fingerprint for MbarrierState {
             early,
             witnesses,
             partly_passed,
+            lagging,
         } = self;
         into.put((live, is_overwritten, epoch));
         if !live {
             return;
         }
         into.put((layout, first_epoch, expected, pending, tx_count, announced));
-        into.put((early, partly_passed));
+        into.put((early, partly_passed, lagging));
         open.digest(into);
         closed.digest(into);
         init.digest(into);

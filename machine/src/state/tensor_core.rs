@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::TensorOp;
 use crate::order::{Digest, Fingerprint, Record, View};
 use crate::ptx::ir::ProductKind;
 use crate::setup::{Cell, Point};
@@ -27,8 +28,12 @@ pub(crate) struct TensorMemory {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Writer {
+    pub op: TensorOp,
+    pub lanes: u128,
     pub columns: Range<u32>,
     pub record: Record,
+    /// The number of its thread's operation from which on all are queued one behind the other.
+    pub first: u32,
     /// The operations of other threads that it is queued behind.
     pub followed: View,
 }
@@ -80,12 +85,15 @@ impl Fingerprint for TensorMemory {
             writers,
         } = self;
         for Writer {
+            op,
+            lanes,
             columns,
             record,
+            first,
             followed,
         } in writers
         {
-            into.put(columns);
+            into.put((op, lanes, columns, first));
             record.digest(into);
             into.view(followed, None);
         }

@@ -85,6 +85,8 @@ pub(crate) struct Thread {
     pub cluster_phase: Option<u32>,
     /// Whether it has read shared memory since it last waited for a `wgmma`.
     pub has_read_shared: bool,
+    /// Whether it has ever passed a wait after its warp's phase. It then knows of more than it has waited for.
+    pub has_lagged: bool,
     pub tensor_queues: Option<Rc<TensorQueues>>,
 }
 
@@ -102,6 +104,7 @@ impl Thread {
             signals: 0,
             cluster_phase: None,
             has_read_shared: false,
+            has_lagged: false,
             tensor_queues: None,
         }
     }
@@ -188,6 +191,7 @@ impl Thread {
             signals: _,
             cluster_phase,
             has_read_shared,
+            has_lagged,
             tensor_queues,
         } = self;
         into.put(status);
@@ -200,7 +204,7 @@ impl Thread {
         fenced.digest(into);
         observed.digest(into);
         released_at.digest(into);
-        into.put((groups, cluster_phase, has_read_shared));
+        into.put((groups, cluster_phase, has_read_shared, has_lagged));
         tensor_queues.iter().for_each(|it| it.digest(into));
     }
 }

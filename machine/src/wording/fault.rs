@@ -208,6 +208,8 @@ impl Words<'_> {
                 .note("a compiler may move arithmetic past the fence: pin each register before it, with `asm volatile(\"\" : \"+f\"(d) :: \"memory\")`"),
             FragmentInFlight { writes } => alone(format!("{} a register of a `wgmma` that may still be in flight", if writes { "writes" } else { "reads" }))
                 .note("commit the `wgmma`, and cover its group with `wgmma.wait_group` first"),
+            UnevenRegisters([own, theirs]) => alone(format!("sets its register count to {own}, and another warp of its warpgroup to {theirs}"))
+                .role(Kind::Other, format!("sets it to {theirs}")),
             RepeatedRegisters(count) => alone(format!("sets its register count to {count} again, and its warpgroup has not synchronised in between"))
                 .note("leave out the second `setmaxnreg`, or synchronise the warpgroup before it"),
             RegisterDirection { from, to } => alone(format!(

@@ -152,6 +152,10 @@ impl Words<'_> {
                 "and only their order of issue keeps them apart",
                 "the manual pipelines few pairs, such as products with one accumulator and shape: for others, commit the first and wait",
             ),
+            Rule::TmemWait if earlier.writes() => (
+                "and nothing waits for the store",
+                "put `tcgen05.wait::st` between the store and the arrival",
+            ),
             Rule::TmemWait => (
                 "and only the use of the load's registers shows that it is over",
                 "put `tcgen05.wait::ld` after the load",

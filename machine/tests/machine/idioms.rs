@@ -410,3 +410,16 @@ fn an_unrolled_cas_that_is_never_retried_has_no_seed() {
     let rules = rules(&report);
     assert!(rules == [Unordered], "{rules:?}");
 }
+
+#[test]
+fn a_lane_passes_with_its_warp_however_many_laps_it_is_behind() {
+    let both_parities = |steps: &dyn Fn(u32) -> String| repeat(3, &[&steps(0), &steps(1)]);
+    let signal = format!("setp.eq.u32 %q, %t, 0; @%q {}", arrive("b"));
+    let report = Program::new(33)
+        .thread(0, &[&init("c", 1)])
+        .with_barrier(1)
+        .threads(0..2, &[&both_parities(&|it| wait("c", it ^ 1) + &signal)])
+        .thread(32, &[&both_parities(&|it| wait("b", it) + &arrive("c"))])
+        .check();
+    assert_eq!(rules(&report), [LappedLane]);
+}

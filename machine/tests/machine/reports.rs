@@ -242,3 +242,15 @@ fn a_history_has_the_proxy_fence_that_only_another_thread_makes() {
             .any(|it| is_third(&it.agent) && it.action.contains("proxy"))
     );
 }
+
+#[test]
+fn a_copy_that_outlives_its_block_is_told_with_the_commit_that_missed_it() {
+    let store = "cp.async.bulk.global.shared::cta.bulk_group [g], [s], 16;";
+    let steps = [
+        store,
+        "cp.async.commit_group;",
+        "cp.async.bulk.wait_group 0;",
+    ];
+    let report = Program::new(1).zeroed().all(&steps).breaks(&[ExitedBlock]);
+    assert!((report.findings[0].trace.iter()).any(|it| it.action.contains("commit")));
+}

@@ -77,6 +77,18 @@ fn a_pipeline_crosses_threads_by_its_fences() {
         })
     };
     program(BEFORE, AFTER).is_correct();
+    let relaxed = [
+        "mbarrier.arrive.relaxed.cta.shared.b64 _, [c];",
+        &until("mbarrier.try_wait.parity.relaxed.cta.shared.b64 %p, [c], 0;"),
+    ];
+    with_columns(32, |it| {
+        let start = it.thread(0, &[&init("c", 1)]).all(&[SYNC]);
+        let second = [relaxed[1], AFTER, &product(0, 16), COMMIT, &wait("b", 0)];
+        start
+            .thread(0, &[COPY, BEFORE, relaxed[0]])
+            .thread(1, &second)
+    })
+    .is_correct();
     program("", AFTER).breaks(&[Rule::TmemFence]);
     program(BEFORE, "").breaks(&[Rule::TmemFence]);
 }
@@ -104,7 +116,7 @@ fn each_wait_is_for_its_own_kind() {
 
 #[test]
 fn to_free_is_to_write() {
-    with_columns(32, |it| it.all(&[STORE])).breaks(&[Rule::TmemRace]);
+    with_columns(32, |it| it.all(&[STORE])).breaks(&[Rule::TmemWait]);
     with_columns(32, |it| it.thread(0, &[&product(0, 16)])).breaks(&[Rule::TmemRace]);
 }
 
@@ -187,8 +199,41 @@ fn a_history_has_the_wait_that_only_another_warp_makes() {
     let own_lanes = "and.b32 %x, %t, 32; shl.b32 %x, %x, 16;";
     let store = STORE.replace("[0]", "[%x]");
     let program = with_columns(64, |it| it.all(&[own_lanes, &store]).warp(0, &[WAIT_STORE]));
-    let report = program.breaks(&[Rule::TmemRace]);
+    let report = program.breaks(&[Rule::TmemWait]);
     assert!(
         (report.findings[0].trace.iter()).any(|it| it.action.contains("stores to tensor memory"))
     );
+}
+
+#[test]
+fn a_commit_covers_no_more_of_another_thread_than_it_is_pipelined_after() {
+    let (x, y) = (&*product(0, 16), &*product(16, 16));
+    let program = |first: &[&str]| {
+        with_columns(32, |it| {
+            let start = it.thread(0, first).all(&[BEFORE, SYNC, AFTER]);
+            start.thread(1, &[y, COMMIT, &wait("b", 0)])
+        })
+    };
+    program(&[y, y, y]).is_correct();
+    assert!(rules(&program(&[x, y]).check()).contains(&Rule::TmemRace));
+    assert!(rules(&program(&[y, x]).check()).contains(&Rule::TmemRace));
+}
+
+#[test]
+fn a_commit_passes_on_a_copy_that_its_thread_has_seen_land_and_not_its_own_writes() {
+    let load = [
+        init("c", 1),
+        arrive_expecting("c", 16),
+        bulk_load("t+16", "g", 16, "c"),
+        wait("c", 0),
+    ];
+    let store = "st.global.u32 [g], 0;";
+    let program = |first: &str| {
+        with_columns(32, |it| {
+            it.thread(0, &[first, COMMIT])
+                .thread(1, &[&wait("b", 0), store])
+        })
+    };
+    program(&load.concat()).is_correct();
+    program("st.global.u32 [g], 1;").breaks(&[Rule::Unordered]);
 }

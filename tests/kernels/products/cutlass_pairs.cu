@@ -12,7 +12,7 @@ using namespace cutlass;
 using cute::Int;
 using cute::Shape;
 
-constexpr int M = 256, N = 128, K = 192;
+constexpr int M = 256, N = 64, K = 192;
 using Extent = Shape<Int<256>, Int<64>, Int<64>>;
 using Pair = Shape<Int<2>, Int<1>, Int<1>>;
 

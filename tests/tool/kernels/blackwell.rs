@@ -41,7 +41,6 @@ fn cutlass() {
 
     let kernel = "cutlass/gemm/kernel/sm100_gemm_tma_warpspecialized.hpp";
     let mainloop = "cutlass/gemm/collective/sm100_mma_warpspecialized.hpp";
-    let epilogue = "cutlass/epilogue/collective/sm100_epilogue_tma_warpspecialized.hpp";
     for (pattern, replacement, rule, file, code) in [
         (
             NO_DEALLOCATION,
@@ -58,13 +57,13 @@ fn cutlass() {
             mainloop,
             "copy(observed_tma_load_a_->with(",
         ),
-        // The commit for the sums, and each for a stage, reaches only the even block.
+        // The commit that frees a stage reaches only the even block.
         (
             r"(tcgen05\.commit\S*)\.multicast::cluster(\S* \S+), \S+;",
             "$1$2;",
             "deadlock.arrivals",
-            epilogue,
-            "acc_pipeline.consumer_wait(",
+            mainloop,
+            ".producer_acquire(",
         ),
     ] {
         let file = Path::new(&headers).join(file);

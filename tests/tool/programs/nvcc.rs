@@ -157,14 +157,16 @@ fn mistakes_of_the_host_are_reported() {
 #[ignore = "needs nvcc"]
 fn a_dependent_launch_overlaps_the_one_before_it() {
     let scratch = build(&source("dependent.cu"), USUAL);
-    let run = |mode| scratch.run(&["run", "--save", "saved", "--", "./program", mode]);
-    for mode in ["waits", "in-order", "synchronised"] {
-        assert_eq!(run(mode).exits(0).stdout, "42\n");
+    let run = |mode| scratch.run(&["run", "--save", mode, "--", "./program", mode]);
+    for mode in ["waits", "in-order", "synchronised", "joined"] {
+        let ran = run(mode).exits(0);
+        assert_eq!(ran.stdout, "42\n");
+        assert!(!ran.stderr.contains("different streams"));
     }
     run("streams").exits(0).says("different streams");
     run("early")
         .exits(1)
         .says("race.dependent-launch")
         .says("`produce` writes it");
-    (scratch.run(&["check", "saved/2.launch"]).exits(1)).says("race.dependent-launch");
+    (scratch.run(&["check", "early/2.launch"]).exits(1)).says("race.dependent-launch");
 }

@@ -28,13 +28,13 @@ impl History<'_> {
         let later = self.steps().skip(at + 1);
         let later = later.filter(|it| it.1.crowd.holds(thread) && synchronizes(it.1));
         self.causes.extend(later.take(3).map(|it| it.0));
+        if let Some(issue) = found {
+            self.tell_groups(thread, issue);
+        }
         if !is_race {
             let mut own = self.steps().filter(|it| it.1.crowd.holds(thread));
             let access = own.rfind(|it| it.1.is_weak_access()).filter(|_| party == 0);
             return self.causes.extend(access.map(|it| it.0));
-        }
-        if let Some(issue) = found {
-            self.tell_groups(thread, issue);
         }
         if matches!(
             self.fault.rule(),

@@ -13,6 +13,7 @@ pub(crate) struct Tcgen05 {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "its instruction is boxed")]
 pub(crate) enum TensorAction {
     Allocate {
         dst: Address,

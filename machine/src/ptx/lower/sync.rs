@@ -268,6 +268,7 @@ impl<'a> Builder<'a, '_> {
             _ => {
                 let ty = self.modifiers.ty()?;
                 let action = self.exchange(opcode, ty)?;
+                let drops_sign = opcode == "redux" && self.modifiers.take("abs");
                 if let WarpAction::Shuffle(_) = action {
                     let clamp = self.last_operand(Type::U32)?;
                     selectors = [self.last_operand(Type::U32)?, clamp];
@@ -279,7 +280,7 @@ impl<'a> Builder<'a, '_> {
                     ty
                 };
                 let mut value = self.value(value, ty)?;
-                if opcode == "redux" && self.modifiers.take("abs") {
+                if drops_sign {
                     value = self.compute(
                         unsigned(IntOp::And, 32),
                         &[value, Operand::Imm(0x7fff_ffff)],

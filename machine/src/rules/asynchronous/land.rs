@@ -158,14 +158,14 @@ fn deliver(
             released.join(origin.view);
             released.raise(origin.own);
         }
-        // What the tracked operations followed in shared memory precedes them, and so their end. As with
-        // bytes that land, a wait at any scope sees that.
+        // What the tracked operations followed precedes their end, but of the thread's own accesses only
+        // those to shared memory. As with bytes that land, a wait at any scope sees that.
         Work::Commit { .. } => {
             let mut past = origin.view.clone();
             past.raise(origin.own);
             let released = barrier.open.at(Scope::Block, block);
             released.join(&past.restricted_to_shared(None, false));
-            released.take_finished(&past);
+            released.join(origin.view);
         }
         // The others release nothing from before their issue, but for the copies that an arrival trails.
         _ => {

@@ -111,7 +111,7 @@ fn read_map(rules: &mut Rules, id: ThreadId, map: u64) -> Outcome<Stamp> {
     };
     let access = Access {
         by: 0..1,
-        ranges: [map..map + TENSOR_MAP_BYTES].into(),
+        ranges: smallvec::smallvec![map..map + TENSOR_MAP_BYTES],
         class: Class {
             performer: Performer::Copy,
             proxy: Proxy::TensorMap,

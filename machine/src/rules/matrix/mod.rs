@@ -90,7 +90,18 @@ pub(super) fn as_warpgroup(rules: &mut Rules, lanes: &[ThreadId]) -> Outcome<Vie
     match group.unmatched.get(group.matched[warp]).copied() {
         None => group.unmatched.push_back(record),
         Some(first) if first.point == record.point => {}
-        Some(first) if resizes(&first).is_some() && resizes(&first) == resizes(&record) => {}
+        Some(first)
+            if let Some((own, theirs)) = resizes(&record).zip(resizes(&first))
+                && own.1 == theirs.1 =>
+        {
+            if own != theirs {
+                let parties = [record, first].map(|it| Party::of(&it, &setup.shape));
+                rules.report(Fault::new(
+                    Violation::UnevenRegisters([own.0, theirs.0]),
+                    parties,
+                ));
+            }
+        }
         Some(first) => {
             let violation = Violation::SplitCollective {
                 has_exited: false,
@@ -104,6 +115,7 @@ pub(super) fn as_warpgroup(rules: &mut Rules, lanes: &[ThreadId]) -> Outcome<Vie
             return Ok(View::default());
         }
     }
+    let (group, _) = warpgroup(rules, lanes[0]);
     group.matched[warp] += 1;
     if group.matched[..warps].iter().all(|&it| it > 0) {
         group.unmatched.pop_front();

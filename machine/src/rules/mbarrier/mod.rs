@@ -272,8 +272,9 @@ fn test(
     if is_over {
         match awaited {
             Awaited::Token(_) => barrier.token_waits.insert(thread.record()),
-            _ => lanes::note_pass(rules.setup, barrier, &thread.context, is_late),
+            _ => lanes::note_pass(rules.setup, rules.world, id, address, is_late),
         }
+        let (thread, barrier) = thread_and_state(rules.world, id, address);
         patterns::read(
             rules.setup,
             &mut thread.reader(),

@@ -25,7 +25,7 @@ pub(super) fn execute(rules: &mut Rules, lanes: &[ThreadId], it: &TensorMove) ->
     // Halves that overlap are one access.
     let parts = match apart {
         Some(apart) if apart >= width => vec![0..width, apart..apart + width],
-        _ => Vec::from([0..width + apart.unwrap_or(0)]),
+        _ => Vec::from_iter(Some(0..width + apart.unwrap_or(0))),
     };
     let parts = Vec::from_iter(parts.into_iter().map(|columns| Cells {
         block,

@@ -58,6 +58,13 @@ pub(super) fn issue_move(rules: &mut Rules, lanes: &[ThreadId], loads: bool) -> 
     let mut view = gather::pool(rules, lanes);
     view.join(&fenced);
     let stamp = moved(rules.setup, lanes[0], loads, number);
+    for &lane in lanes.iter().filter(|_| !loads) {
+        rules
+            .world
+            .thread_mut(lane)
+            .view
+            .note(Extent::Issued, stamp);
+    }
     Operation {
         op: if loads {
             TensorOp::Load
@@ -141,26 +148,53 @@ pub(super) fn follow_writers(
     cells: &Cells,
     effect: Effect,
 ) {
-    let (id, columns) = (operation.thread(), &cells.columns);
-    let mut followed = rules.world.thread_mut(id).tensor_queues().followed.clone();
+    let (id, columns, own) = (operation.thread(), &cells.columns, operation.record.stamp);
+    let (mut followed, mut first) = (
+        rules.world.thread_mut(id).tensor_queues().followed.clone(),
+        own.epoch,
+    );
     let writers = &mut rules.world.block_mut(cells.block).tensor_memory().writers;
-    for Writer {
-        columns: theirs,
-        record,
-        followed: earlier,
-    } in writers.iter()
-    {
-        let overlaps = theirs.start < columns.end && columns.start < theirs.end;
-        if overlaps && record.thread != id && operation.view.covers(Extent::Issued, record.stamp) {
-            followed.join(earlier);
-            finish(&mut followed, record.stamp);
+    let is_ahead = |it: &&Writer| {
+        let overlaps = it.lanes & cells.lanes != 0
+            && it.columns.start < columns.end
+            && columns.start < it.columns.end;
+        let is_issued = [Extent::Issued, Extent::IssuedAfterSync]
+            .map(|extent| operation.view.covers(extent, it.record.stamp));
+        overlaps
+            && is_pipeline([it.op, operation.op], effect == Effect::Write)
+            && is_issued.contains(&true)
+    };
+    for writer in writers.iter().filter(is_ahead) {
+        let stamp = writer.record.stamp;
+        // A stamp stands for all earlier operations of its thread too, so those must be over.
+        let rest = Stamp {
+            epoch: writer.first - 1,
+            ..stamp
+        };
+        let is_over = |view: &View| view.covers(Extent::BeforeSync, rest);
+        if writer.record.thread == id {
+            first = first.min(if stamp.epoch + 1 >= own.epoch {
+                writer.first
+            } else {
+                first
+            });
+        } else if rest.epoch == 0 || is_over(&followed) || is_over(&operation.view) {
+            followed.join(&writer.followed);
+            finish(&mut followed, stamp);
         }
     }
     if effect == Effect::Write {
-        writers.retain(|it| it.columns.start < columns.start || columns.end < it.columns.end);
+        writers.retain(|it| {
+            it.lanes & !cells.lanes != 0
+                || it.columns.start < columns.start
+                || columns.end < it.columns.end
+        });
         writers.push(Writer {
+            op: operation.op,
+            lanes: cells.lanes,
             columns: columns.clone(),
             record: operation.record,
+            first,
             followed: followed.clone(),
         });
     }
@@ -217,32 +251,34 @@ pub(in crate::rules) fn broken_rule(pair: &Pair, earlier: TensorOp) -> Option<Ru
     let is_in_order =
         pair.record.thread == pair.origin.record.thread || covers(Extent::IssuedAfterSync);
     let is_queued = earlier.is_queued() && later.is_queued();
-    // Two products of which one only reads these cells have different accumulators.
-    let is_product = |it| matches!(it, TensorOp::Product | TensorOp::Accumulation);
-    let is_pipeline = is_pipeline(earlier, later)
-        && (pair.earlier.writes() && pair.later.writes()
-            || !is_product(earlier)
-            || !is_product(later));
+    let is_pipeline = is_pipeline(
+        [earlier, later],
+        pair.earlier.writes() && pair.later.writes(),
+    );
+    let is_handed_store = earlier == TensorOp::Store
+        && (later == TensorOp::Deallocation
+            || later == TensorOp::Load && pair.record.thread != pair.origin.record.thread);
     Some(if is_in_order && is_pipeline {
         return None;
     } else if pair.knowledge >= Knowledge::Misscoped || is_pipeline && covers(Extent::Issued) {
         Rule::TmemFence
     } else if is_queued && (is_in_order || covers(Extent::Issued)) {
         Rule::TmemOrder
-    } else if covers(Extent::Used) {
+    } else if covers(Extent::Used) || is_handed_store && covers(Extent::Issued) {
         Rule::TmemWait
     } else {
         Rule::TmemRace
     })
 }
 
-/// PTX 9.7.16.6.2.
-fn is_pipeline(earlier: TensorOp, later: TensorOp) -> bool {
+/// PTX 9.7.16.6.2. Two products have different accumulators unless both write the cells that they share.
+fn is_pipeline(operations: [TensorOp; 2], both_write: bool) -> bool {
     use TensorOp::*;
-    matches!(
-        (earlier, later),
-        (Product | Accumulation, Accumulation | Shift)
-            | (Copy | NarrowCopy | Shift, Product | Accumulation)
-            | (Shift, NarrowCopy)
-    )
+    match operations {
+        [Product | Accumulation, Accumulation] => both_write,
+        [Product | Accumulation, Shift]
+        | [Copy | NarrowCopy | Shift, Product | Accumulation]
+        | [Shift, NarrowCopy] => true,
+        _ => false,
+    }
 }

@@ -188,5 +188,8 @@ fn bytes_that_are_no_map_give_no_verdict() {
     let mut bench = storing("store", TensorElement::U8, 32, 32);
     bench.device.fill(bench.out + 64, 64, 0xff).unwrap();
     let message = bench.run().obstacle.unwrap().message;
-    assert!(message.contains("`map`, which holds no valid one"), "{message}");
+    assert!(
+        message.contains("`map`, which holds no valid one"),
+        "{message}"
+    );
 }
