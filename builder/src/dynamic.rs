@@ -69,10 +69,13 @@ impl<'a> Function<'a> {
     /// Its body, and those of the functions that are named in what it reaches.
     fn reached_code(&self, all: &[Self]) -> String {
         let (mut code, mut rest) = (self.body.to_owned(), Vec::from_iter(all));
-        let is_gap = |c: char| !c.is_ascii_alphanumeric() && !"_$".contains(c);
-        while let Some(index) =
-            (rest.iter()).position(|it| code.split(is_gap).any(|word| word == it.name))
-        {
+        let is_gap = |c: char| !c.is_ascii_alphanumeric() && !"_$.".contains(c);
+        while let Some(index) = (rest.iter()).position(|it| {
+            let lines = code.lines().flat_map(|it| it.split("//").next());
+            lines
+                .flat_map(|it| it.split(is_gap))
+                .any(|word| word == it.name)
+        }) {
             code += rest.swap_remove(index).body;
             code.push('\n');
         }
@@ -94,7 +97,10 @@ mod tests {
     #[test]
     fn each_kernel_may_have_a_variable() {
         assert_eq!(
-            variables(&module("\n}\n.visible .entry k()\n{\n\tcall.uni ff;")).unwrap(),
+            variables(&module(
+                "\n}\n.visible .entry k()\n{\n\tcall.uni ff;\n\tf.s64 %rd1; // f"
+            ))
+            .unwrap(),
             [("A", 32), ("AB", 65536)]
         );
     }

@@ -89,15 +89,18 @@ fn cargo(project: &Path, folder: &Path, arch: Arch) -> Result<Command> {
         Arch::Sm100a => ("sm_100a", 86),
         Arch::Sm120 => ("sm_120", 87),
     };
+    let mut flags = format!("-Ctarget-cpu={cpu} -Ctarget-feature=+ptx{version}");
+    // Every `tcgen05` instruction of a warp is `.aligned`, so the compiler must not copy it into branches.
+    if arch == Arch::Sm100a {
+        flags += " -Zmir-enable-passes=-JumpThreading -Cllvm-args=-jump-threading-threshold=0 \
+                  -Cllvm-args=-simplifycfg-max-small-block-size=0";
+    }
     let mut cargo = Command::new(env::var_os("CARGO").context("this is not a build script")?);
     cargo
         .current_dir(project)
         // Kernels and inline PTX are unstable features.
         .env("RUSTC_BOOTSTRAP", "1")
-        .env(
-            "CARGO_ENCODED_RUSTFLAGS",
-            format!("-Ctarget-cpu={cpu}\x1f-Ctarget-feature=+ptx{version}"),
-        )
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.replace(' ', "\x1f"))
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .args(["rustc", "--quiet", "--release", "--target-dir=target"])
         .args(["--target=nvptx64-nvidia-cuda", "-Zbuild-std=core"])

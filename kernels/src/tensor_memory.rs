@@ -17,6 +17,9 @@ use crate::{cluster, field, thread};
 /// All the tensor memory of a block, or with `BLOCKS` = 2 of a pair (`tmem.allocate`).
 ///
 /// Every thread holds one. Dropping it waits for them all, and frees the columns.
+///
+/// Where a condition here asks for a whole warp, its lanes come to one and the same call, and none
+/// leaves early to drop it elsewhere (`tmem.together`).
 #[doc(alias("TMEM", "tcgen05"))]
 #[must_use = "dropping it frees the columns"]
 pub struct TensorMemory<const COLUMNS: u32, const BLOCKS: u32 = 1> {
@@ -31,7 +34,7 @@ impl<const COLUMNS: u32, const BLOCKS: u32> TensorMemory<COLUMNS, BLOCKS> {
     ///
     /// Every thread of the block calls it once in the kernel, and drops the result, both in step
     /// (`phase.setup`). All give the same slot, which nothing else uses meanwhile. The block is of whole
-    /// warps. For a pair, every thread of a cluster of an even number of blocks does so (`ub.pair`).
+    /// warps, each of which does both together (`tmem.together`). For a pair, every thread of a cluster of an even number of blocks does so (`ub.pair`).
     #[inline(always)]
     pub unsafe fn allocate(slot: &Shared<u32>) -> Self {
         const {

@@ -79,3 +79,13 @@ fn a_lone_thread_cannot_wait_for_missing_bytes() {
     // SAFETY: the phase needs this arrival.
     unsafe { barrier.wait(barrier.arrive_tx(1, 16)) };
 }
+
+#[test]
+fn an_arrival_stands_though_its_wait_has_panicked() {
+    let barrier = Barrier::<txbarrier::Thread, txbarrier::InLocal>::new(2);
+    // SAFETY: it is one of two participants.
+    let mut handle = unsafe { Participant::new(&barrier) };
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| handle.sync())).is_err());
+    assert!(!handle.test());
+    std::mem::forget(handle);
+}

@@ -70,6 +70,7 @@ impl Libraries {
         let recipe = [
             &[toolchain::version(), ptx::TIDY_REVISION],
             toolchain::FLAGS,
+            toolchain::UNSPLIT_FLAGS,
             entry::FLAGS,
         ]
         .concat();

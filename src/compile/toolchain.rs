@@ -90,6 +90,13 @@ pub fn version() -> &'static str {
     }
 }
 
+/// Every `tcgen05` instruction of a warp is `.aligned`, so the compiler must not copy it into branches.
+pub const UNSPLIT_FLAGS: &[&str] = &[
+    "-Zmir-enable-passes=-JumpThreading",
+    "-Cllvm-args=-jump-threading-threshold=0",
+    "-Cllvm-args=-simplifycfg-max-small-block-size=0",
+];
+
 /// A rustc that can compile for a GPU.
 pub struct Toolchain {
     rust: &'static Rust,
@@ -117,8 +124,12 @@ impl Toolchain {
             .arg(self.sysroot.path())
             .args(["--target", TARGET]);
         command.arg(format!("-Ctarget-cpu={arch}")).args(FLAGS);
-        // The older version serves every other target, and so more drivers.
-        command.args((arch == Arch::Sm120).then_some("-Ctarget-feature=+ptx87"));
+        command.args(match arch {
+            Arch::Sm100a if program == "rustc" => UNSPLIT_FLAGS,
+            // The older version serves every other target, and so more drivers.
+            Arch::Sm120 => &["-Ctarget-feature=+ptx87"],
+            _ => &[],
+        });
         command
     }
 }

@@ -89,6 +89,7 @@ impl Streams {
 
     pub fn wait_for_event(&mut self, stream: u64, event: u64) -> Answer {
         self.find(stream)?;
+        self.join_default(same_default(stream));
         let progress = self.event(event)?.progress.clone();
         advance(
             self.awaited.entry(same_default(stream)).or_default(),
@@ -97,17 +98,23 @@ impl Streams {
         Ok(())
     }
 
-    /// Adds work to a stream. Gives the trail of the launch before it, unless something else has put that first.
-    pub fn enqueue(&mut self, handle: u64) -> Option<Trail> {
-        let own = same_default(handle);
+    /// Has a stream's next work wait as the default stream does for all that block, and they for it.
+    fn join_default(&mut self, own: u64) -> Progress {
         let mut awaited = self.awaited.get(&own).cloned().unwrap_or_default();
-        // The default stream waits for all that block, and they for it.
-        for &other in self.trails.keys() {
-            let is_blocking = |it| self.streams.get(it).is_none_or(|it| it.flags == 0);
-            if (own == 0) != (other == 0) && is_blocking(&own) && is_blocking(&other) {
+        let is_blocking = |it| self.streams.get(&it).is_none_or(|it| it.flags == 0);
+        for &other in self.trails.keys().chain(self.awaited.keys()) {
+            if (own == 0) != (other == 0) && is_blocking(own) && is_blocking(other) {
                 advance(&mut awaited, &self.progress(other));
             }
         }
+        self.awaited.insert(own, awaited.clone());
+        awaited
+    }
+
+    /// Adds work to a stream. Gives the trail of the launch before it, unless something else has put that first.
+    pub fn enqueue(&mut self, handle: u64) -> Option<Trail> {
+        let own = same_default(handle);
+        let mut awaited = self.join_default(own);
         let last = self
             .trails
             .get_mut(&own)
@@ -146,7 +153,10 @@ impl Streams {
 
     /// With no stream, the event does not tell that any launch is over.
     pub fn record(&mut self, handle: u64, stream: Option<u64>) -> Answer {
-        let progress = stream.map(|it| self.progress(same_default(it)));
+        let progress = stream.map(same_default).map(|it| {
+            self.join_default(it);
+            self.progress(it)
+        });
         let event = self.event(handle)?;
         event.progress = progress.unwrap_or_default();
         event.recorded = event.is_timed.then(Instant::now);

@@ -28,6 +28,10 @@ int main(int, char** arguments) {
     cudaEventRecord(event, first);
     cudaStreamWaitEvent(second, event);
   }
+  if (mode == "timed") {
+    cudaEventRecord(event);
+    cudaEventSynchronize(event);
+  }
   // This event stands for no work, so the wait for it orders nothing.
   if (mode == "early") cudaEventSynchronize(event);
   cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};

@@ -32,10 +32,9 @@ impl<S: Scope, M: Storage<S>, F: Completion, T: Counting> Barrier<S, M, F, T> {
     ///
     /// # Safety
     ///
-    /// As for `init`. The function may run on any thread of the scope, so unless that is `Thread`
-    /// it shares nothing with its maker that is not `Sync`, and on a GPU refers to no local variable,
-    /// nor to the shared memory of another block than the one that runs it (`ptx.portable`).
-    /// It leaves the barrier alone (`completion.alone`).
+    /// As for `init`. The function may run, and be dropped, on any thread of the scope. So unless that
+    /// is `Thread`, it owns and refers to only what any of them may use (`ptx.portable`). It leaves
+    /// the barrier alone (`completion.alone`).
     #[track_caller]
     pub unsafe fn init_with<'a>(place: *mut Self, expected: u32, completion: F) -> &'a Self {
         let () = Self::VALID;

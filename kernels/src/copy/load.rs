@@ -127,7 +127,8 @@ unsafe fn copy_share<T, S: Scope>(
                 cp_async::mbarrier_arrive(barrier);
             }
             (Some(barrier), (head, rest)) => {
-                if share.rank == 0 {
+                // The first thread runs completion functions, and so leaves a barrier last.
+                if share.rank + 1 == share.size {
                     fence_proxy();
                     bulk::load(
                         SharedAddress::of(to),

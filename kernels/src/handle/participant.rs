@@ -76,6 +76,8 @@ impl<'a, S: Scope, M: Storage<S>, F: Completion> Participant<'a, S, M, F> {
     #[track_caller]
     pub fn sync(&mut self) {
         self.wait();
+        // The arrival stands even if the wait panics.
+        self.arrived = true;
         // SAFETY: as in `arrive` and `wait`.
         unsafe { self.barrier.arrive_and_wait() };
         self.advance();

@@ -18,7 +18,7 @@ impl<T: Copy, const STAGES: usize, S: Scope, M: Storage<S>> Pipeline<T, STAGES, 
     /// # Safety
     ///
     /// No more are made than the pipeline has producers, and all handles are within one instance of its
-    /// scope (`pipeline.handles`).
+    /// scope, and in its block if it is in shared memory (`pipeline.handles`).
     pub unsafe fn producer(&self) -> Producer<'_, T, STAGES, S, M> {
         let cursor = Cursor::default();
         Producer {

@@ -431,8 +431,6 @@ pub(crate) enum Cause {
         wanted: u32,
         taken: u32,
     },
-    /// A warp of this block has yet to ask for the same.
-    Peer(BlockId),
     Arrivals(u64),
     Value(u64),
     OwnStack,
@@ -443,6 +441,8 @@ pub(crate) enum Cause {
     Shares,
     Named(BlockId, u32),
     Cluster(u32),
+    /// A warp of this block has yet to ask for the same.
+    Peer(BlockId),
 }
 
 impl Cause {

@@ -142,7 +142,9 @@ impl Recorder {
                 timeline: has_timeline.then(|| history.timeline()),
                 barriers: history.barriers,
                 asides: history.asides,
-                skip: Skip::before(setup, &self.log, fault),
+                skip: history
+                    .skip
+                    .or_else(|| Skip::before(setup, &self.log, fault)),
                 earlier: self.faults.clone(),
             };
             self.stories.insert(key, story);

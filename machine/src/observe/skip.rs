@@ -20,6 +20,8 @@ pub(crate) enum Omission {
     Always,
     /// The point is an arrival, which every thread has gone past.
     Arrival,
+    /// The point is a wait for groups, and no commit has come since the operation.
+    Commit,
 }
 
 impl Skip {

@@ -188,6 +188,9 @@ impl Rules<'_> {
         if self.setup.features.tensor_memory {
             tensor_core::note_uses(self, &step.lanes);
         }
+        if step.lanes.len() > 1 {
+            mbarrier::note_meeting(self, &step.lanes);
+        }
         for access in step.accesses() {
             runtime::heap::check_live(self.world, access)?;
             race::judge_thread(self, access)?;

@@ -85,7 +85,7 @@ pub(crate) struct Thread {
     pub cluster_phase: Option<u32>,
     /// Whether it has read shared memory since it last waited for a `wgmma`.
     pub has_read_shared: bool,
-    /// Whether it has ever passed a wait after its warp's phase. It then knows of more than it has waited for.
+    /// Whether it has passed a wait in a later phase than its warp, and not met the warp since.
     pub has_lagged: bool,
     pub tensor_queues: Option<Rc<TensorQueues>>,
 }

@@ -17,6 +17,9 @@ impl Words<'_> {
             Omission::Always => {
                 format!("{agent} never takes this wait, which others take before the same access")
             }
+            Omission::Commit => {
+                format!("{agent} waits here, but has not committed that operation to a group")
+            }
             Omission::Arrival => {
                 "the condition of this arrival has been false every time".to_owned()
             }

@@ -423,3 +423,27 @@ fn a_lane_passes_with_its_warp_however_many_laps_it_is_behind() {
         .check();
     assert_eq!(rules(&report), [LappedLane]);
 }
+
+#[test]
+fn a_lane_that_has_met_its_warp_again_waits_for_itself() {
+    let signal = format!("setp.eq.u32 %q, %t, 0; @%q {}", arrive("b"));
+    let publish = |value| [write("s", value), arrive("c")].concat();
+    let (all, third) = (0..3, 2..3);
+    let mut program = Program::new(3)
+        .thread(0, &[&init("c", 1), &init("t", 1)])
+        .with_barrier(1)
+        .threads(0..2, &[&wait("t", 1), &signal])
+        .threads(third, &[&wait("b", 0), &arrive("t")]);
+    // The first two lanes wait in every other round, so their own waits do not count the phases.
+    for round in 0..3 {
+        let waiters = if round == 1 { 2..3 } else { 0..2 };
+        program = program
+            .threads(all.clone(), &["bar.warp.sync 7;"])
+            .thread(2, &[&publish(round)]);
+        program = program.threads(
+            waiters,
+            &[&wait("c", round % 2), &read_expecting("s", round)],
+        );
+    }
+    assert_eq!(rules(&program.check()), [LappedLane]);
+}

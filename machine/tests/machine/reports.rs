@@ -253,4 +253,13 @@ fn a_copy_that_outlives_its_block_is_told_with_the_commit_that_missed_it() {
     ];
     let report = Program::new(1).zeroed().all(&steps).breaks(&[ExitedBlock]);
     assert!((report.findings[0].trace.iter()).any(|it| it.action.contains("commit")));
+    let report = Program::new(1)
+        .zeroed()
+        .all(&[steps[0], steps[2]])
+        .breaks(&[ExitedBlock]);
+    assert!(
+        report.findings[0].clues[0]
+            .label
+            .contains("has not committed")
+    );
 }

@@ -158,7 +158,7 @@ fn mistakes_of_the_host_are_reported() {
 fn a_dependent_launch_overlaps_the_one_before_it() {
     let scratch = build(&source("dependent.cu"), USUAL);
     let run = |mode| scratch.run(&["run", "--save", mode, "--", "./program", mode]);
-    for mode in ["waits", "in-order", "synchronised", "joined"] {
+    for mode in ["waits", "in-order", "synchronised", "joined", "timed"] {
         let ran = run(mode).exits(0);
         assert_eq!(ran.stdout, "42\n");
         assert!(!ran.stderr.contains("different streams"));

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::excerpt::{Entry, Excerpt, Quoted, condensed};
-use super::{Action, BadTensorUse, BarrierId, Fault, Log, Party, Step, Violation};
+use super::{Action, BadTensorUse, BarrierId, Fault, Log, Party, Skip, Step, Violation};
 use crate::Kind;
 use crate::setup::{Setup, owner};
 
@@ -27,6 +27,8 @@ pub(crate) struct History<'a> {
     pub barriers: Vec<BarrierId>,
     /// The serial numbers of the waits that it tells only because they may be the mistake.
     pub asides: Vec<u64>,
+    /// A wait for groups that an operation at fault is in none of.
+    pub skip: Option<Skip>,
 }
 
 impl<'a> History<'a> {
@@ -47,6 +49,7 @@ impl<'a> History<'a> {
             parts: BTreeMap::new(),
             barriers: Vec::new(),
             asides: Vec::new(),
+            skip: None,
         };
         for (index, id) in fault.barriers(&setup.shape).into_iter().enumerate() {
             let open = history.on(id).next_back().and_then(|it| it.1.barrier);

@@ -1,7 +1,7 @@
 //! What each party to a fault did around its part.
 
 use super::{History, synchronizes};
-use crate::observe::{Action, BarrierId, Party, Step, Violation};
+use crate::observe::{Action, BarrierId, Omission, Party, Skip, Step, Violation};
 use crate::ptx::ir::{Fence, GroupKind};
 use crate::state::TensorOp;
 use crate::{Agent, Rule};
@@ -77,6 +77,7 @@ impl History<'_> {
             Action::IssueTensorOp { op, .. } => return self.tell_end_of(op, thread, issue),
             _ => return,
         };
+        let mut is_committed = false;
         for is_commit in [true, false] {
             let fits = |step: &Step| match (step.action, is_commit) {
                 (Action::Commit(kind), true) | (Action::AwaitGroups { kind, .. }, false) => {
@@ -87,6 +88,19 @@ impl History<'_> {
             let mut steps = self.steps().filter(|it| fits(it.1));
             let next = (steps.clone()).find(|it| it.0 > issue && it.1.crowd.holds(thread));
             (self.causes).extend(steps.next_back().into_iter().chain(next).map(|it| it.0));
+            is_committed |= is_commit && next.is_some();
+            // A log that has lost steps since may have lost the commit.
+            let (steps, is_whole) = (&self.log.steps, |index: usize| {
+                self.log.steps[index].serial - self.log.steps[issue].serial
+                    == (index - issue) as u64
+            });
+            if let Some((index, _)) = next.filter(|it| !is_committed && is_whole(it.0)) {
+                self.skip = Some(Skip {
+                    agent: thread,
+                    point: steps[index].point,
+                    omission: Omission::Commit,
+                });
+            }
         }
     }
 

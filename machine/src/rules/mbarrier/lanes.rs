@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use super::thread_and_state;
-use crate::rules::{BarrierOperation, Touch};
+use crate::rules::{BarrierOperation, Rules, Touch};
 use crate::setup::{Setup, ThreadId, WARP, owner};
 use crate::state::{Awaited, Context, MbarrierState, PartlyPassed, Thread, World};
 
@@ -108,5 +108,16 @@ pub(super) fn note_pass(
     passed.lanes |= 1 << setup.shape.lane_of(context.id);
     if passed.lanes.count_ones() as usize == warp.len() {
         barrier.partly_passed.remove(&key);
+    }
+}
+
+/// A lane has caught up once it takes a step together with its whole warp.
+pub(in crate::rules) fn note_meeting(rules: &mut Rules, lanes: &[ThreadId]) {
+    if lanes.len() == rules.setup.shape.group_of(lanes[0], WARP).len() {
+        for &lane in lanes {
+            if rules.world.thread(lane).has_lagged {
+                rules.world.thread_mut(lane).has_lagged = false;
+            }
+        }
     }
 }

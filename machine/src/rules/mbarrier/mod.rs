@@ -7,7 +7,7 @@ mod update;
 
 use std::rc::Rc;
 
-pub(super) use lanes::catch_up;
+pub(super) use lanes::{catch_up, note_meeting};
 pub(super) use operands::{locate, ranks, touches};
 pub(crate) use stale::awaited_end;
 pub(super) use stale::{lags, miss};
