@@ -15,8 +15,8 @@ use super::mutant::{Change, Mutant};
 use super::ordering::{self, Weakening};
 use crate::in_checkout;
 
-/// How many of the likeliest builds try a mutant of the Rust first. After them each example tries it
-/// for one target only. Those left out could only catch more.
+/// How many of the likeliest builds try a mutant of the Rust first. After them each example that runs
+/// some line of its file tries it, for one target only. Those left out could only catch more.
 const LIKELIEST: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -183,6 +183,7 @@ impl Suite {
                 let mut tried = BTreeSet::new();
                 let rest = rest
                     .iter()
+                    .filter(|witness| witness.executed.contains_key(&mutant.place.file))
                     .filter(|witness| tried.insert(witness.case.text()));
                 first_catch(likeliest.iter().chain(rest).copied(), |case| {
                     mutated.build(case)
