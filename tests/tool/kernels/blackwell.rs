@@ -61,7 +61,7 @@ fn cutlass() {
         (
             r"(tcgen05\.commit\S*)\.multicast::cluster(\S* \S+), \S+;",
             "$1$2;",
-            "deadlock.arrivals",
+            "deadlock.bytes",
             mainloop,
             ".producer_acquire(",
         ),
