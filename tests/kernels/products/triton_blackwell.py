@@ -38,7 +38,8 @@ def attention(queries, keys, values, out, steps, ROWS: tl.constexpr, DEPTH: tl.c
         weights, decay = tl.exp(scores - new_peak[:, None]), tl.exp(peak - new_peak)
         peak, mass = new_peak, mass * decay + tl.sum(weights, 1)
         value = values.load([step * DEPTH, 0])
-        total = tl.dot(weights.to(tl.float16), value, total * decay[:, None])  # twin: stores columns
+        weights = weights.to(tl.float16)
+        total = tl.dot(weights, value, total * decay[:, None])  # twin: stores columns
     out.store([0, 0], (total / mass[:, None]).to(tl.float16))
 
 
