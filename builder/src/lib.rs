@@ -8,10 +8,12 @@ mod dynamic;
 mod lines;
 mod project;
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// The oldest GPU that a kernel is to run on. It chooses each barrier's implementation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,7 @@ fn try_compile(kernel: &Path, arch: Arch) -> Result<()> {
         anyhow::bail!("{} is not a file", kernel.display());
     };
     let name = name.display();
+    claim(name.to_string())?;
     println!("cargo::rerun-if-changed={}", kernel.display());
 
     let project = out.join(format!("{name}-kernel"));
@@ -70,4 +73,24 @@ fn try_compile(kernel: &Path, arch: Arch) -> Result<()> {
     }
     fs_err::write(out.join(format!("{name}.ptx")), ptx)?;
     Ok(fs_err::write(out.join(format!("{name}.rs")), constants)?)
+}
+
+/// Refuses a second kernel of one name, whose files would replace the first one's.
+fn claim(name: String) -> Result<()> {
+    static NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().expect("nothing panics while it is held");
+    ensure!(
+        names.insert(name.clone()),
+        "this build script has already compiled a `{name}.rs`: give each kernel's file a name of its own"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_is_claimed_once() {
+        let claims = ["a", "b", "a"].map(|name| super::claim(name.into()).is_ok());
+        assert_eq!(claims, [true, true, false]);
+    }
 }

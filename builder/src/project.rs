@@ -72,10 +72,19 @@ pub fn build(project: &Path, kernel: &Path, folder: &Path, arch: Arch) -> Result
     for line in warnings.flat_map(str::lines) {
         println!("cargo::warning={line}");
     }
-    let rules =
-        fs_err::read_to_string(project.join("target/nvptx64-nvidia-cuda/release/libkernel.d"))?;
+    let release = project.join("target/nvptx64-nvidia-cuda/release");
+    let rules = fs_err::read_to_string(release.join("libkernel.d"))?;
     for file in prerequisites(&rules).filter(|file| !Path::new(file).starts_with(project)) {
         println!("cargo::rerun-if-changed={file}");
+    }
+    // Only rustc's own rules name the variables that `env!` has read.
+    for entry in fs_err::read_dir(release.join("deps"))? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|it| it == "d") {
+            for variable in variables(&fs_err::read_to_string(path)?) {
+                println!("cargo::rerun-if-env-changed={variable}");
+            }
+        }
     }
     Ok(fs_err::read_to_string(project.join("kernel.s"))?)
 }
@@ -126,8 +135,20 @@ fn prerequisites(rule: &str) -> impl Iterator<Item = String> {
     Vec::from_iter(files.split(' ').map(|file| file.replace('\0', " "))).into_iter()
 }
 
+/// The environment variables in rustc's rules for make.
+fn variables(rules: &str) -> impl Iterator<Item = &str> {
+    let lines = rules.lines().filter_map(|it| it.strip_prefix("# env-dep:"));
+    lines.map(|it| it.split_once('=').map_or(it, |(name, _)| name))
+}
+
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_variable_may_be_unset() {
+        let names = super::variables("a.rs:\n\n# env-dep:TILE=a=b\n# env-dep:DEPTH\n");
+        assert_eq!(Vec::from_iter(names), ["TILE", "DEPTH"]);
+    }
+
     #[test]
     fn a_prerequisite_may_have_spaces() {
         let files = super::prerequisites("/t/libkernel.a: /my\\ project/a.rs /b.rs\n");
