@@ -135,6 +135,7 @@ impl<T> SharedStatic<T> {
             size_of::<T>() <= size && align_of::<T>() <= align,
             "ptx.shared: the type means something else at module level"
         );
+        assert!(align <= 1024, "ptx.shared: the greatest alignment is 1,024");
         Self { locate, dynamic }
     }
 }

@@ -19,7 +19,7 @@ shared! { extern static RING: Pipeline<AlignedBox<Cells>, 3>; }
 /// # Safety
 /// Each map describes its image, of `width` by `height` cells, with a box of `BOX`. The launch is
 /// cooperative, and its blocks have more than one warp and `RING_BYTES` of dynamic shared memory. The
-/// images do not overlap.
+/// images do not overlap, and no two launches do.
 #[unsafe(no_mangle)]
 pub unsafe extern "ptx-kernel" fn stencil(
     first_map: *const TensorMap<Cells, 2>,

@@ -97,7 +97,7 @@ where
     /// # Safety
     ///
     /// Every thread of the scope makes this call in step, with the same `place` (`phase.setup`).
-    /// That and `expected` meet the conditions of [`init`](Self::init).
+    /// That and `expected` meet the conditions of [`init`](Self::init). `F::default` keeps them in step.
     #[track_caller]
     pub unsafe fn setup(place: &Shared<Self>, expected: u32) -> &Self
     where
