@@ -141,7 +141,7 @@ rules! {
     TmemWait = "race.tmem-wait", Race, "Wait for a `tcgen05.ld` even if its registers have been used, and for a `tcgen05.st` before another warp is told to load it.";
     TmemDeadlock = "deadlock.tmem", Deadlock, "Allocate no more tensor memory than gets freed, and let both blocks of a pair allocate and free in one order.";
     BorrowedWord = "race.borrowed-word", Race, "Put a proxy fence between a `tcgen05.alloc` or an `mbarrier.inval` and a bulk copy over its word.";
-    LateCommit = "ub.late-commit", Undefined, "Wait for the arrival of every `tcgen05.commit` before its barrier is invalidated.";
+    LateCommit = "ub.late-commit", Undefined, "Wait for the arrival of every `tcgen05.commit` before its barrier is invalidated, or its block exits.";
     UnfencedInit = "ub.unfenced-init", Undefined, "Fence an init for the other blocks, even if a relaxed cluster barrier comes between.";
     CancelAfterFailure = "ub.cancel-after-failure", Undefined, "Ask to cancel no cluster once the block has seen such a request fail.";
     DependentLaunch = "race.dependent-launch", Race, "Pass `griddepcontrol.wait` before touching what the kernel before writes, or writing what it reads.";

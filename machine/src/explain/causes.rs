@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::observe::{Action, BarrierId, Clue, Entry, Fault, FaultKey, Says, Story, Violation};
 use crate::setup::Setup;
 use crate::wording::Names;
-use crate::{Finding, Kind, SourceLine};
+use crate::{Finding, Kind, Rule, SourceLine};
 
 /// What two findings can have in common.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -108,11 +108,30 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
         let lead = leads.entry(family[index]).or_insert(rank);
         *lead = rank.min(*lead);
     }
+    // Arrivals that are missing for no known reason may be those of the threads that hang there.
+    for (root, (is_unexplained, _, lead)) in &mut leads {
+        let mut members = (0..suspects.len()).filter(|&it| family[it] == *root);
+        if *is_unexplained
+            && suspects[*lead].finding.rule == Rule::MissingArrivals
+            && let Some(hopeless) = members.find(|&it| suspects[it].is_hopeless())
+        {
+            *lead = hopeless;
+        }
+    }
     let lead = |(index, family)| Some(leads[family].2).filter(|&it| it != index);
     family.iter().enumerate().map(lead).collect()
 }
 
 impl Suspect<'_> {
+    /// Whether it is of a barrier that would lack threads even if every other wait ended.
+    fn is_hopeless(&self) -> bool {
+        match &self.fault.violation {
+            Violation::AbandonedBarrier(_) => true,
+            Violation::Deadlock(it) => it.waiters[0].is_forsaken,
+            _ => false,
+        }
+    }
+
     fn earlier(&self) -> impl Iterator<Item = FaultKey> {
         self.story.iter().flat_map(|it| it.earlier.iter().copied())
     }

@@ -41,6 +41,8 @@ pub(crate) enum Says {
     PassesFresh,
     /// At a wait for parity 0, on a barrier that nothing has touched.
     StuckFresh,
+    /// At a `cp.async.mbarrier.arrive` without `.noinc`, on a barrier that has had no arrival.
+    OnlyHolds,
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +91,8 @@ struct Tally {
     /// A wait that passed twice in one phase, and that phase.
     stale_pass: Option<(Point, u32)>,
     fresh_pass: Option<Point>,
+    /// The latest `cp.async.mbarrier.arrive` without `.noinc`.
+    hold: Option<Point>,
 }
 
 #[derive(Default)]
@@ -183,6 +187,14 @@ impl Census {
             && let Some(tally) = self.tallies.get(&barrier)
         {
             let is_at_start = self.is_stuck_at_start(setup, &deadlock.waiters);
+            let held = deadlock.waiters.iter().find_map(|it| {
+                let Cause::Arrivals(other) = it.cause else {
+                    return None;
+                };
+                let point = self.tallies.get(&other)?.lone_hold()?;
+                Some(at(other)((point, Says::OnlyHolds)))
+            });
+            clues.extend(held.filter(|_| is_at_start));
             let lacks = tally.lacks(setup, &deadlock.waiters, is_at_start, clues.is_empty());
             clues.extend(lacks.into_iter().map(at(barrier)));
             // Those who should arrive may be held up by a mistake of their own.
@@ -237,6 +249,9 @@ impl Tally {
             self.copied.add(bytes, point);
             self.is_by_hand = true;
         }
+        if let Some(Pending::Increment) = update.pending {
+            self.hold = Some(point);
+        }
         if let Some(Pending::Arrive { count, drop, .. }) = update.pending {
             self.is_irregular |= count != 1 || drop || matches!(agent, Agent::Copy(_));
             if self.is_irregular {
@@ -253,6 +268,12 @@ impl Tally {
     fn headcount(&self) -> Option<(Point, u32, u32)> {
         let init = self.init.filter(|_| !self.is_irregular)?;
         Some((init.point, init.count, self.arrivers.len() as u32))
+    }
+
+    /// Where the phase was held open for copies, if nothing has ever arrived.
+    fn lone_hold(&self) -> Option<Point> {
+        self.hold
+            .filter(|_| self.arrivers.is_empty() && !self.is_irregular)
     }
 
     /// What points to a mistake, whichever fault comes of it.

@@ -102,6 +102,8 @@ pub(crate) enum Violation {
     },
     /// At the commit.
     LateCommit(u64),
+    /// Then the exit of the block that it arrives in.
+    CommitAfterExit(BlockId),
     /// Then the use.
     InvalidatedInUse {
         barrier: u64,
@@ -294,7 +296,7 @@ impl Violation {
                 is_earlier: true,
                 ..
             } => Rule::UnfencedInit,
-            Self::LateCommit(_) => Rule::LateCommit,
+            Self::LateCommit(_) | Self::CommitAfterExit(_) => Rule::LateCommit,
             Self::NeverInitialized(_)
             | Self::Invalidated(_)
             | Self::InitNotOrdered { .. }
@@ -412,6 +414,8 @@ pub(crate) struct Waiters {
     pub traffic: Option<(u32, u64, u64)>,
     /// Whether the first of them has not seen the previous phase end.
     pub is_behind: bool,
+    /// For a named barrier with a count: whether no path leads any other thread to it.
+    pub is_forsaken: bool,
     /// What they poll.
     pub value: Option<Value>,
     /// The lanes that the first one's operation lacks.

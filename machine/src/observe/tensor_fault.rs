@@ -34,7 +34,7 @@ pub(crate) enum BadTensorUse {
         lanes: (u32, u32),
         first: u32,
     },
-    /// The same, if it names those of warp 0.
+    /// The same, if it names those of warp 0, or in an odd block its own plus 128.
     FirstQuarter {
         lanes: (u32, u32),
         first: u32,

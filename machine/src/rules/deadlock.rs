@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::{Rules, cluster, gather, mbarrier, named, tensor_core};
 use crate::observe::{Cause, Deadlock, Fault, Obstacle, Party, Violation, Waiters};
-use crate::ptx::ir::Op;
-use crate::setup::{Point, ThreadId, WARP, WARPGROUP, owner};
+use crate::ptx::ir::{Op, Operand, Pc};
+use crate::setup::{BlockId, Point, ThreadId, WARP, WARPGROUP, owner};
 use crate::state::{Meeting, Status};
 
 /// What a thread reads again and again.
@@ -172,6 +172,7 @@ fn waiters(rules: &Rules, group: &[(Cause, Point, ThreadId)], loops: &Loops) -> 
         barrier: None,
         traffic: None,
         is_behind: false,
+        is_forsaken: false,
         value: None,
         absent: Vec::new(),
     };
@@ -185,6 +186,10 @@ fn waiters(rules: &Rules, group: &[(Cause, Point, ThreadId)], loops: &Loops) -> 
         }
         Cause::Named(block, id) if thread.status == Status::AtNamed(id) => {
             waiters.barrier = Some(named::counts(rules, block, id));
+            // One for the whole block is content with those who exit.
+            let op = rules.setup.op(point.pc);
+            let has_count = matches!(op, Op::NamedBarrier(it) if it.threads.is_some());
+            waiters.is_forsaken = has_count && is_forsaken(rules, block, id);
         }
         Cause::Cluster(index) => waiters.barrier = Some(cluster::counts(world, index)),
         _ => {}
@@ -206,15 +211,28 @@ fn waiters(rules: &Rules, group: &[(Cause, Point, ThreadId)], loops: &Loops) -> 
     waiters
 }
 
+/// Whether some threads of a block wait elsewhere, and none of them could go on to this named barrier.
+fn is_forsaken(rules: &Rules, block: BlockId, barrier: u32) -> bool {
+    let threads = (rules.setup.shape.threads_of(block)).map(|id| rules.world.thread(id));
+    let elsewhere = threads.filter(|it| it.is_running() && it.status != Status::AtNamed(barrier));
+    let others = BTreeMap::from_iter(elsewhere.map(|it| (it.context.point, it.context.id)));
+    let may_name_it = |pc: &Pc| match rules.setup.op(*pc) {
+        Op::NamedBarrier(it) => !matches!(it.id, Operand::Imm(id) if id != u64::from(barrier)),
+        _ => false,
+    };
+    let mut uses = (0..rules.setup.module.code.len() as Pc).filter(may_name_it);
+    !others.is_empty() && !uses.any(|pc| others.values().any(|&id| can_reach(rules, id, pc)))
+}
+
 /// Whether a path leads from where a thread stands to an instruction.
-pub(super) fn can_reach(rules: &Rules, id: ThreadId, goal: Point) -> bool {
+pub(super) fn can_reach(rules: &Rules, id: ThreadId, goal: Pc) -> bool {
     let stack = rules
         .setup
         .points
         .stack(rules.world.context(id).point)
         .enumerate();
     let resumptions = stack.map(|(depth, it)| it.pc + u32::from(depth > 0));
-    rules.setup.module.reaches(resumptions, goal.pc)
+    rules.setup.module.reaches(resumptions, goal)
 }
 
 /// The fault, if the group is at an aligned instruction that a thread which it needs has left for good.
@@ -248,7 +266,7 @@ fn abandonment(rules: &Rules, group: &Waiters) -> Option<Fault> {
         // A lane that waits for these lanes at another instruction has parted from them.
         let waits_for_them = matches!(rules.world.thread(id).status, Status::Gathering(meeting)
             if !is_in_other_warp && gather::invited(rules, id, meeting).any(|it| it == first));
-        waits_for_them || !can_reach(rules, id, group.point)
+        waits_for_them || !can_reach(rules, id, group.point.pc)
     });
     stranger.map(|(.., stranger)| {
         let violation = match op {

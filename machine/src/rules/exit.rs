@@ -55,9 +55,12 @@ pub(super) fn check_outside_uses(rules: &mut Rules) {
             // A race has already told of a copy that nobody waited for.
             if !(by_operation && rules.world.raced) {
                 let exit = rules.party(shape.threads_of(block).start);
-                let violation = Violation::ExitedBlock {
-                    block,
-                    by_operation,
+                let violation = match tensor_core::is_spare_commit(rules, record, &state.exits) {
+                    true => Violation::CommitAfterExit(block),
+                    false => Violation::ExitedBlock {
+                        block,
+                        by_operation,
+                    },
                 };
                 faults.push(Fault::new(violation, [Party::of(record, shape), exit]));
             }

@@ -72,6 +72,9 @@ impl Words<'_> {
             Says::PassesFresh => format!(
                 "this wait for parity 1 passes at once on a fresh {name}, whose first phase has parity 0"
             ),
+            Says::OnlyHolds => format!(
+                "without `.noinc` this is no arrival on {name}, and nothing else has arrived there"
+            ),
             Says::StuckFresh => format!(
                 "nothing ever arrives on {name}: if it stands for an empty stage, the first lap waits for parity 1"
             ),

@@ -38,7 +38,7 @@ impl Words<'_> {
                 let does = match sink {
                     Sink::Decision(decision) => format!("lets memory that nothing wrote decide {}", decided(decision)),
                     Sink::GlobalMemory if fault.parties.len() == 1 && read.is_some() => {
-                        format!("copies {source}, which nothing wrote, to global memory")
+                        format!("copies {source} to global memory, though that is unwritten or was computed from unwritten memory")
                     }
                     Sink::GlobalMemory => "stores to global memory what came from memory that nothing wrote".into(),
                 };
@@ -73,6 +73,10 @@ impl Words<'_> {
             }
             LateCommit(it) => alone(format!("commits to {}, which can be invalidated before the commit arrives", self.name(it)))
                 .note("wait for the phase that the commit ends, before `mbarrier.inval`"),
+            CommitAfterExit(block) => Account::new(format!("{} can exit before a commit of {agent} has arrived there", self.block(block)))
+                .role(Kind::Other, "commits")
+                .role(Kind::Exit, "exits")
+                .note("wait for the phase that the commit ends, before the block exits"),
             InvalidatedInUse { barrier, by_operation } => {
                 Account::new(format!("{agent} invalidates {} while it may still be in use", self.name(barrier)))
                     .role(Kind::Invalidate, "invalidates the barrier")

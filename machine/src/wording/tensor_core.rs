@@ -41,7 +41,7 @@ impl Words<'_> {
                 .note("synchronise with the warp that allocates, before the first use"),
             ForeignLanes { lanes: (low, high), first } | FirstQuarter { lanes: (low, high), first } => {
                 alone(format!("names lanes {low}-{high} of tensor memory, but its warp reaches only {first}-{}", first + 31))
-                    .note("add `(warp % 4 * 32) << 16` to the address")
+                    .note("the address of a warp's lanes is that of the allocation, plus `(warp % 4 * 32) << 16`")
             }
             FirstLane(lane) => alone(format!("gives an operation a matrix that starts in lane {lane} of tensor memory, where its layout cannot")),
             SplitOperands => alone("gives a `tcgen05` instruction other operands than the rest of its warp does".into()),

@@ -286,3 +286,19 @@ fn the_fence_for_reads_covers_only_the_threads_own_reads() {
     program(&[&read("s")], &[fence, &refill]).breaks(&[ReadThenBulk]);
     program(&[&write("s", 1), fence], &[&refill]).breaks(&[MissingProxyFence]);
 }
+
+#[test]
+fn a_bulk_reduction_may_stay_in_its_block_and_a_copy_may_not() {
+    let program = |instruction: &str, operation: &str| {
+        let copy = format!(
+            "{instruction}.shared::cluster.shared::cta.mbarrier::complete_tx::bytes{operation} [t], [s], 16, [b];"
+        );
+        let fill = "st.shared.v4.u32 [t], {5, 5, 5, 5}; st.shared.v4.u32 [s], {7, 7, 7, 7};";
+        let start = Program::new(1).with_barrier(1);
+        start
+            .all(&[fill, PROXY_FENCE, &arrive_expecting("b", 16), &copy])
+            .all(&[&wait("b", 0), &read_expecting("t", 12)])
+    };
+    program("cp.reduce.async.bulk", ".add.s32").is_correct();
+    program("cp.async.bulk", "").breaks(&[CopyOperands]);
+}

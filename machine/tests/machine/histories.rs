@@ -519,3 +519,46 @@ fn a_race_of_two_copies_tells_of_the_wait_that_was_to_part_them() {
         "{told:#?}"
     );
 }
+
+#[test]
+fn a_barrier_that_nobody_else_can_reach_is_the_cause() {
+    let cause = |barrier: &str, then: &str| {
+        let report = Program::new(64)
+            .with_barrier(32)
+            .warp(0, &[&wait("b", 0), then])
+            .warp(1, &[barrier, &arrive("b")])
+            .check();
+        let mut causes = report.findings.iter().filter(|it| it.cause.is_none());
+        causes.next().unwrap().rule
+    };
+    assert_eq!(cause("bar.sync 1, 64;", "exit;"), NamedDeadlock);
+    assert_eq!(cause("bar.sync 0;", "exit;"), AlignedDivergence);
+    assert_eq!(cause("barrier.sync 0;", "exit;"), MissingArrivals);
+    assert_eq!(cause("bar.sync 1, 64;", "bar.sync 1, 64;"), MissingArrivals);
+}
+
+#[test]
+fn a_hold_that_was_meant_as_an_arrival_is_a_clue() {
+    let hold = "cp.async.mbarrier.arrive.shared.b64 [b];";
+    let report = Program::new(2)
+        .thread(0, &[&init("c", 1)])
+        .with_barrier(1)
+        .thread(0, &[hold, &wait("c", 0)])
+        .thread(1, &[&wait("b", 0), &arrive("c")])
+        .check();
+    let [clue] = &report.findings[0].clues[..] else {
+        panic!("{:?}", report.findings[0].clues);
+    };
+    assert!(
+        clue.label
+            .starts_with("without `.noinc` this is no arrival on `b`")
+    );
+}
+
+#[test]
+fn a_copy_of_what_was_computed_from_unwritten_memory_says_so() {
+    let (keep, end) = ("st.shared.u32 [s], %v;", "cp.async.bulk.wait_group 0;");
+    let steps = [&read("t"), keep, PROXY_FENCE, &bulk_store("s", 16), end];
+    let report = Program::new(1).all(&steps).breaks(&[Unwritten]);
+    assert!(report.findings[0].message.contains("computed from"));
+}

@@ -237,3 +237,52 @@ fn a_commit_passes_on_a_copy_that_its_thread_has_seen_land_and_not_its_own_write
     program(&load.concat()).is_correct();
     program("st.global.u32 [g], 1;").breaks(&[Rule::Unordered]);
 }
+
+#[test]
+fn a_block_may_not_exit_under_another_ones_commit() {
+    let commit = |barrier| {
+        let multicast = format!(".multicast::cluster.b64 [{barrier}], 2;");
+        COMMIT.replace(".b64 [b];", &multicast)
+    };
+    let (spare, last, product) = (commit("c"), commit("b"), product(0, 16));
+    let program = |awaited: &[&str]| {
+        with_columns(32, |it| {
+            it.cluster(2)
+                .thread(32, &[&init("b", 1), &init("c", 1)])
+                .all(&[CLUSTER_SYNC])
+                .thread(0, &[&product, &spare, &last, COMMIT, &wait("b", 0)])
+                .thread(32, awaited)
+        })
+    };
+    program(&[&wait("b", 0), &wait("c", 0)]).is_correct();
+    program(&[&wait("b", 0)]).breaks(&[Rule::LateCommit]);
+    program(&[]).breaks(&[Rule::ExitedBlock]);
+}
+
+#[test]
+fn only_an_odd_block_may_number_its_lanes_from_128() {
+    let store = "tcgen05.st.sync.aligned.32x32b.x1.b32 [0x800000], {%t};";
+    let allocate = "tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [t], 32;";
+    let free = "tcgen05.dealloc.cta_group::2.sync.aligned.b32 0, 32;";
+    for (block, rule) in [(0, Rule::TmemAddress), (1, Rule::TmemQuarter)] {
+        let pair = Program::new(32).on_blackwell().cluster(2);
+        pair.all(&[CLUSTER_SYNC, allocate, CLUSTER_SYNC])
+            .warp(block, &[store, WAIT_STORE])
+            .all(&[BEFORE, CLUSTER_SYNC, AFTER, free])
+            .breaks(&[rule]);
+    }
+}
+
+#[test]
+fn a_relaxed_barrier_needs_only_the_fences() {
+    let relaxed = "barrier.cluster.arrive.relaxed; barrier.cluster.wait;";
+    let program = |before: &str, after: &str| {
+        with_columns(160, |it| {
+            it.warp(0, &[STORE, WAIT_STORE, before])
+                .all(&[relaxed])
+                .warp(4, &[after, LOAD, WAIT_LOAD])
+        })
+    };
+    program(BEFORE, AFTER).is_correct();
+    program("", "").breaks(&[Rule::TmemFence]);
+}

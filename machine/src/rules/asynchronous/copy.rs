@@ -83,7 +83,7 @@ pub(in crate::rules) fn bulk_copy(rules: &mut Rules, id: ThreadId, copy: &BulkCo
     }
     let source = locate(rules, id, &copy.src, bytes, BULK_ALIGN)?;
     let destination = locate(rules, id, &copy.dst, bytes, BULK_ALIGN)?;
-    if owner(source).is_some() && owner(source) == owner(destination) {
+    if copy.reduction.is_none() && owner(source).is_some() && owner(source) == owner(destination) {
         return Err(BadOperands::WithinOwnBlock.into());
     }
     let piece = Piece {

@@ -147,7 +147,7 @@ pub(super) fn check_unmatched(rules: &mut Rules) {
         let is_resize = matches!(setup.op(first.point.pc), Op::SetMaxRegisters { .. });
         let has_exited = |id| rules.world.thread(id).status == Status::Exited;
         let is_lost = |&id: &ThreadId| {
-            has_exited(id) || !is_resize && !super::deadlock::can_reach(rules, id, first.point)
+            has_exited(id) || !is_resize && !super::deadlock::can_reach(rules, id, first.point.pc)
         };
         if let Some(lost) = behind.find(is_lost) {
             let violation = Violation::SplitCollective {

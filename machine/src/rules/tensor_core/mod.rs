@@ -13,7 +13,9 @@ mod order;
 mod product;
 
 pub(super) use allocation::{check_leaks, hindrance};
-pub(super) use order::{after_thread_sync, before_thread_sync, broken_rule, note_uses};
+pub(super) use order::{
+    after_thread_sync, before_thread_sync, broken_rule, is_spare_commit, note_uses,
+};
 
 use super::matrix::check_quorum;
 use super::{Rules, Taken};

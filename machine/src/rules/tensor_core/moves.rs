@@ -73,9 +73,13 @@ pub(super) fn execute(rules: &mut Rules, lanes: &[ThreadId], it: &TensorMove) ->
 /// The first cell of an access. A warp reaches only its own quarter of the lanes (PTX 9.7.16.8.1).
 fn corner(rules: &mut Rules, id: ThreadId, it: &TensorMove) -> Outcome<Cell> {
     let Cell { lane, column } = Cell::named(rules.world.context(id).word(it.address));
-    let first = rules.setup.shape.index_of(id) % WARPGROUP / WARP * WARP;
+    let shape = &rules.setup.shape;
+    let first = shape.index_of(id) % WARPGROUP / WARP * WARP;
     let (lanes, own) = ((lane, lane + it.lanes() - 1), first + lane % WARP);
-    if lane % WARP + it.lanes() > WARP || lane >= WARP && lane != own {
+    // Some kernels number the lanes of a pair's odd block from 128.
+    let is_odd = shape.rank_of(shape.block_of(id)) % 2 == 1;
+    let means_own = lane < WARP || lane == own || is_odd && lane == own + WARPGROUP;
+    if lane % WARP + it.lanes() > WARP || !means_own {
         return Err(BadTensorUse::ForeignLanes { lanes, first }.into());
     }
     if lane != own {

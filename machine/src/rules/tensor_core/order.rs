@@ -5,7 +5,7 @@ use super::check_warp;
 use crate::Rule;
 use crate::observe::{Action, Fault, Outcome, Violation};
 use crate::order::{Extent, Knowledge, Record, Stamp, View};
-use crate::ptx::ir::{Address, Operand, Space};
+use crate::ptx::ir::{Address, Op, Operand, Space, TensorAction};
 use crate::rules::footprint::region;
 use crate::rules::race::Pair;
 use crate::rules::{Rules, Taken, asynchronous, gather, mbarrier};
@@ -238,6 +238,19 @@ pub(super) fn commit(
     Ok(())
 }
 
+/// Whether an operation is a commit that has nothing to tell `view`, since another has told of the end
+/// of all its thread's products.
+pub(in crate::rules) fn is_spare_commit(rules: &Rules, operation: &Record, view: &View) -> bool {
+    let op = rules.setup.op(operation.point.pc);
+    let is_commit =
+        matches!(op, Op::Tcgen05(it) if matches!(it.action, TensorAction::Commit { .. }));
+    is_commit && operation.is_asynchronous() && {
+        let queues = rules.world.thread(operation.thread).tensor_queues.as_ref();
+        let last = queues.map_or(0, |it| it.issued);
+        last > 0 && view.follows(issued(rules.setup, operation.thread, last))
+    }
+}
+
 /// The rule that two conflicting accesses to tensor memory break. `earlier` makes the first.
 pub(in crate::rules) fn broken_rule(pair: &Pair, earlier: TensorOp) -> Option<Rule> {
     let Performer::TensorCore(later) = pair.later.performer else {
@@ -260,7 +273,7 @@ pub(in crate::rules) fn broken_rule(pair: &Pair, earlier: TensorOp) -> Option<Ru
             || later == TensorOp::Load && pair.record.thread != pair.origin.record.thread);
     Some(if is_in_order && is_pipeline {
         return None;
-    } else if pair.knowledge >= Knowledge::Misscoped || is_pipeline && covers(Extent::Issued) {
+    } else if pair.knowledge >= Knowledge::Caused || is_pipeline && covers(Extent::Issued) {
         Rule::TmemFence
     } else if is_queued && (is_in_order || covers(Extent::Issued)) {
         Rule::TmemOrder
