@@ -73,7 +73,7 @@ fn the_book_and_the_machine_have_the_same_rules_of_faults() {
 }
 
 #[test]
-#[ignore = "needs ptxas"]
+#[ignore = "needs ptxas, and that of CUDA 13.3 in NEWEST_PTXAS"]
 fn ptxas_assembles_every_example_for_every_target() {
     use rayon::prelude::*;
 
@@ -97,41 +97,22 @@ fn ptxas_assembles_every_example_for_every_target() {
     }
     assert!(!builds.is_empty());
     let builds: Vec<_> = builds.into_iter().enumerate().collect();
+    let version = Regex::new(r"\.version \S+").unwrap();
     let failures = builds
         .par_iter()
         .filter_map(|(number, (place, arch, ptx))| {
             let name = format!("{number}.ptx");
-            scratch.write(&name, ptx);
-            let mut ptxas = std::process::Command::new("ptxas");
+            // A layout needs a later PTX than rustc can declare.
+            let mut ptxas = if ptx.contains(".layout::") {
+                scratch.write(&name, &*version.replace(ptx, ".version 9.3"));
+                Command::new(std::env::var_os("NEWEST_PTXAS").unwrap())
+            } else {
+                scratch.write(&name, ptx);
+                Command::new("ptxas")
+            };
             ptxas.args(["-arch", arch, &name, "-o", &format!("{number}.cubin")]);
             let ran = Ran::of(ptxas.current_dir(scratch.path("")));
             (ran.code != 0).then(|| format!("{place} for {arch}: {}", ran.stderr))
         });
     assert_eq!(failures.collect::<String>(), "");
-}
-
-#[test]
-#[ignore = "needs ptxas"]
-fn every_example_for_blackwell_is_assembled() {
-    let (scratch, mut count) = (Scratch::new(), 0);
-    let fence = Regex::new(r"(?ms)^```(rust|cuda)\n(.*?)^```").unwrap();
-    let target = Regex::new("sm_100a|sm_120").unwrap();
-    for chapter in std::fs::read_dir(repository().join("book")).unwrap() {
-        let text = std::fs::read_to_string(chapter.unwrap().path()).unwrap_or_default();
-        for (_, [language, code]) in fence.captures_iter(&text).map(|it| it.extract()) {
-            let targets = code.lines().find(|it| it.starts_with("//@ arch:"));
-            let targets = targets.filter(|_| !code.contains("compile-fail"));
-            for arch in target.find_iter(targets.unwrap_or_default()) {
-                let file = if language == "rust" { "a.rs" } else { "a.cu" };
-                scratch.write(file, code);
-                let build = ["build", file, "-o", "a.ptx", "--arch", arch.as_str()];
-                scratch.run(&build).exits(0);
-                let mut ptxas = Command::new("ptxas");
-                ptxas.args(["-arch", arch.as_str(), "a.ptx"]);
-                Ran::of(ptxas.current_dir(scratch.path(""))).exits(0);
-                count += 1;
-            }
-        }
-    }
-    assert!(count > 0);
 }
