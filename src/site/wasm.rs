@@ -47,7 +47,8 @@ fn launch(exhibit: &Exhibit) -> Option<ExampleLaunch> {
     exhibit.examined.facts.timeline.as_ref()?;
     let (arch, ptx) = compiled.ptx().next_back()?;
     let (example, directives) = (&compiled.example, &compiled.example.directives);
-    let launch = machine::launch(example);
+    // A reader schedules one kernel, so none can have run before it.
+    let launch = Some(machine::launch(example)).filter(|it| it.after.is_none())?;
     Some(ExampleLaunch {
         source: example.source.clone(),
         arch,
