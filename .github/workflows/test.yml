@@ -41,3 +41,4 @@ jobs:
       - uses: ./.github/actions/rust
       - uses: mamba-org/setup-micromamba@v3
       - run: .ci/run
+      - run: .ci/kernels
