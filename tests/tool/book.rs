@@ -77,7 +77,7 @@ fn the_book_and_the_machine_have_the_same_rules_of_faults() {
 fn ptxas_assembles_every_example_for_every_target() {
     use rayon::prelude::*;
 
-    let scratch = crate::support::Scratch::new();
+    let scratch = Scratch::new();
     let mut builds = BTreeSet::new();
     for book in ["", "tests/sweeps", "tests/stress"].map(|name| repository().join(name)) {
         scratch
