@@ -1,10 +1,8 @@
 // A block pair allocates and frees tensor memory together, with nothing to show that the peer has started
 // or has finished allocating. Grid of 2, block of 32.
-#define DEV static __device__ __forceinline__
-DEV unsigned sa(const void* p) { return (unsigned)__cvta_generic_to_shared(p); }
+#include "instructions.cuh"
+
 DEV void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
-DEV void tc_before() { asm volatile("tcgen05.fence::before_thread_sync;" ::: "memory"); }
-DEV void tc_after() { asm volatile("tcgen05.fence::after_thread_sync;" ::: "memory"); }
 
 template <bool FIXED> DEV void body(unsigned* out) {
   __shared__ unsigned slot;
