@@ -11,8 +11,8 @@ use crate::sharing::make_mut;
 /// A moment of one slot. Epochs start at 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Stamp {
-    pub slot: Slot,
     pub epoch: u32,
+    pub slot: Slot,
 }
 
 /// By slot and then by epoch, in one comparison.
@@ -48,11 +48,18 @@ pub(super) struct Clock(Option<Rc<Version>>);
 /// barrier's clock is such a line, and its threads hold earlier versions of it.
 #[derive(Clone, Debug, Default)]
 struct Version {
-    groups: Sparse<Sparse<Chunk>>,
+    epochs: Epochs,
     number: u64,
     line: Line,
     /// Threads that share a version mostly go on to join the same other one, and then share the result.
     last_join: RefCell<Option<Join>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Epochs {
+    /// Most launches need no other group, so this one costs no pointer.
+    first_group: Sparse<Chunk>,
+    later_groups: Sparse<Sparse<Chunk>>,
 }
 
 /// The number of a line's newest version.
@@ -65,7 +72,7 @@ struct Join {
 }
 
 impl Clock {
-    fn groups_mut(&mut self) -> &mut Sparse<Sparse<Chunk>> {
+    fn epochs_mut(&mut self) -> &mut Epochs {
         let version = make_mut(self.0.get_or_insert_default());
         if version.line.get() != version.number {
             version.line = Line::default();
@@ -73,7 +80,7 @@ impl Clock {
         version.number += 1;
         version.line.set(version.number);
         *version.last_join.get_mut() = None;
-        &mut version.groups
+        &mut version.epochs
     }
 
     #[inline]
@@ -106,13 +113,20 @@ impl Clock {
 
     #[inline(always)]
     fn chunk(&self, index: u32) -> Option<&Chunk> {
-        self.0.as_ref()?.groups.get(index / GROUP)?.get(index)
+        let epochs = &self.0.as_ref()?.epochs;
+        match index / GROUP {
+            0 => epochs.first_group.get(index),
+            group => epochs.later_groups.get(group)?.get(index),
+        }
     }
 
     #[inline]
     pub fn raise(&mut self, stamp: Stamp) {
         if !self.covers(stamp) {
-            let group = self.groups_mut().get_mut(stamp.slot / CHUNK / GROUP);
+            let group = match stamp.slot / CHUNK / GROUP {
+                0 => &mut self.epochs_mut().first_group,
+                group => self.epochs_mut().later_groups.get_mut(group),
+            };
             group.get_mut(stamp.slot / CHUNK)[(stamp.slot % CHUNK) as usize] = stamp.epoch;
         }
     }
@@ -139,7 +153,7 @@ impl Clock {
             (Some(own), Some(theirs)) if Rc::ptr_eq(&own.line, &theirs.line) => {
                 own.number >= theirs.number
             }
-            (Some(own), Some(theirs)) => own.groups.includes(&theirs.groups),
+            (Some(own), Some(theirs)) => own.epochs.includes(&theirs.epochs),
             (_, theirs) => theirs.is_none(),
         }
     }
@@ -147,10 +161,10 @@ impl Clock {
     fn join_anew(&mut self, theirs: &Rc<Version>) {
         let own = self.0.as_ref().expect("an empty clock takes the other");
         let shared = (Rc::strong_count(own) > 1).then(|| own.clone());
-        if theirs.groups.includes(&own.groups) {
+        if theirs.epochs.includes(&own.epochs) {
             self.0 = Some(theirs.clone());
-        } else if !own.groups.includes(&theirs.groups) {
-            self.groups_mut().join(&theirs.groups);
+        } else if !own.epochs.includes(&theirs.epochs) {
+            self.epochs_mut().join(&theirs.epochs);
         }
         if let Some((before, after)) = shared.zip(self.0.as_ref()) {
             before.last_join.replace(Some(Join {
@@ -181,6 +195,19 @@ impl Version {
             result,
         } = last.as_ref()?;
         (Rc::ptr_eq(line, &other.line) && *number == other.number).then(|| result.upgrade())?
+    }
+}
+
+impl Lattice for Epochs {
+    #[inline]
+    fn includes(&self, other: &Self) -> bool {
+        self.first_group.includes(&other.first_group)
+            && self.later_groups.includes(&other.later_groups)
+    }
+
+    fn join(&mut self, other: &Self) {
+        self.first_group.join(&other.first_group);
+        self.later_groups.join(&other.later_groups);
     }
 }
 

@@ -10,8 +10,9 @@ use std::rc::Rc;
 use super::commuting::Reach;
 use super::dependence::Contention;
 use super::execution::Execution;
+use super::foresight::anticipate;
 use super::graph::{Departure, Graph};
-use super::{Gate, Route, Search, polling, stale};
+use super::{Gate, Route, Search};
 use crate::limits::{self, cost};
 use crate::rules::{self, Variant};
 use crate::schedule::Move;
@@ -189,11 +190,8 @@ impl Pass<'_, '_> {
             self.is_too_wide = true;
             return;
         }
-        if let Some(word) = self.contention.only_word() {
-            stale::check_state(search.setup, &run.world, word, &mut search.learnt.misses);
-        }
         rules::forget_hidden_writes(search.setup, &mut run.world, &search.learnt.users);
-        let foresight = polling::anticipate(search, &run, &mut self.anticipated);
+        let foresight = anticipate(search, &run, &mut self.anticipated);
         let (hash, weight) =
             run.fingerprint(search.setup, &foresight, search.findings.heeds_observers);
         search.observers.work += weight;

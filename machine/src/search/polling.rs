@@ -1,20 +1,18 @@
-//! Polling loops: a thread that would only see the same again sleeps until something changes.
+//! Polling loops: tells whether a read would only show its thread the same again.
 
-use std::collections::BTreeSet;
 use std::hash::Hasher as _;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::execution::{Execution, Turn};
-use super::polls::{Poll, Round, foremost, look, polled_by};
+use super::execution::Execution;
+use super::polls::{Poll, Round, look, polled_by};
 use super::rehearsal::{Bound, Endless, Rehearsal, Termination};
 use super::{Gate, Search, drift, stale};
 use crate::order::{Digest, Hasher};
-use crate::ptx::ir::Object;
-use crate::rules::{self, Access, BarrierOperation, Footprint, Polled, Touch};
+use crate::rules::{BarrierOperation, Footprint, Polled, Touch};
 use crate::setup::{Point, Setup, ThreadId};
-use crate::state::{Actor, Class, Effect, Foresight, World};
+use crate::state::{Actor, World};
 
 /// A loop that ends within this many more tries is run like any other code.
 const FEW_TRIES: u64 = 4;
@@ -181,6 +179,9 @@ fn consider_poll(
         && round[0].seen == poll.seen
         && (round[1..].iter()).all(|it| it.is_current(search.setup, &run.world))
     {
+        if round.len() == 1 && (run.polls).has_come_back(search.setup, run.world.context(id)) {
+            return Reading::Repeats(Round::from_slice(round));
+        }
         let polled = SmallVec::<[_; 2]>::from_iter(round.iter().map(|it| it.polled));
         let (termination, tries, news) = rehearse(search, &run.world, id, &polled, |it| {
             (it.termination(Bound::SHORT), it.tries, it.polls_before_news)
@@ -254,7 +255,7 @@ fn tells(search: &mut Search, run: &Execution, id: ThreadId, polled: &[Polled]) 
 
 /// Whether the reduced search can leave a read out, since it would bring its thread straight back
 /// to it, unchanged. The read that ends the wait shows any race in its place, or else
-/// [`make_skipped_polls`] does.
+/// [`make_skipped_polls`](super::sleep::make_skipped_polls) does.
 fn is_futile(
     search: &mut Search,
     run: &Execution,
@@ -321,29 +322,6 @@ pub(super) fn is_futile_in(
     is_futile
 }
 
-/// When nothing else can move, has each sleeper make its poll once if every try was left out as
-/// futile, since that poll may race. Says whether any did.
-pub(super) fn make_skipped_polls(setup: &Setup, run: &mut Execution) -> bool {
-    let is_skipped = |&id: &ThreadId| {
-        let (world, class) = (&run.world, Class::plain(Effect::Write));
-        let is_made = |access: &Access| {
-            access.ranges[0].clone().all(|byte| {
-                let mut earlier = world.memory.conflicts(byte..byte + 1, class);
-                earlier.any(|(_, it)| it.class == access.class && it.has(id))
-            })
-        };
-        Footprint::of_thread(setup, world, world.context(id), Default::default())
-            .is_ok_and(|step| !step.accesses().all(is_made))
-    };
-    let sleepers = run.threads_with(|it| matches!(it, Turn::Asleep(Polled::Memory { .. })));
-    let skipped: Vec<_> = sleepers.filter(is_skipped).collect();
-    for &id in &skipped {
-        run.polls.time_out(id, 1);
-        run.enqueue(Actor::Thread(id));
-    }
-    !skipped.is_empty()
-}
-
 /// Asks a question of a rehearsal of the thread, and charges the search for its steps.
 fn rehearse<T>(
     search: &mut Search,
@@ -364,60 +342,20 @@ fn rehearse<T>(
     answer
 }
 
-pub(super) fn put_to_sleep(
-    search: &mut Search,
-    run: &mut Execution,
-    step: &Footprint,
-    reading: Reading,
-) {
-    let id = step.lanes[0];
-    let round = match reading {
-        Reading::Waits(poll) => {
-            if let Polled::Mbarrier(address) = poll.polled {
-                search.rules(&mut run.world).test_in_vain(id, address);
-            }
-            run.polls.threads[id as usize] = None;
-            smallvec![poll]
-        }
-        Reading::Repeats(round) => {
-            let poller = run.polls.poller(id);
-            poller.polls.clone_from(&round);
-            (poller.expiry, poller.is_patient) = (None, false);
-            round
-        }
-        _ => unreachable!("only those two sleep"),
-    };
-    let polled = foremost(round.iter().map(|it| it.polled));
-    run.turns[id as usize] = Turn::Asleep(polled.expect("a round has a poll"));
-    for poll in round {
-        let key = match poll.polled {
-            Polled::Memory { address, bytes } => (address, bytes),
-            Polled::Mbarrier(address) => (address, 0),
-            Polled::Stack => continue,
-        };
-        let watch = run
-            .polls
-            .watchers
-            .entry(key)
-            .or_insert((poll.seen, Vec::new()));
-        watch.1.push(id);
-    }
-}
-
 /// Keeps track of a step that is about to be taken.
 #[inline]
 pub(super) fn note(setup: &Setup, run: &mut Execution, step: &Footprint, reading: Reading) {
     match reading {
         Reading::Polls(polls, tries_left) => {
-            let poller = run.polls.poller(step.lanes[0]);
+            let poller = (run.polls).note_poll(setup, run.world.context(step.lanes[0]));
             (poller.polls, poller.tries_left) = (polls, tries_left);
         }
         Reading::Counts(polls, rounds) => {
-            let poller = run.polls.poller(step.lanes[0]);
+            let poller = (run.polls).note_poll(setup, run.world.context(step.lanes[0]));
             (poller.polls, poller.rounds) = (polls, rounds);
         }
         Reading::Scans(polls, tries_left) => {
-            let poller = run.polls.poller(step.lanes[0]);
+            let poller = (run.polls).note_poll(setup, run.world.context(step.lanes[0]));
             (poller.polls, poller.tries_left, poller.rounds) = (polls, tries_left, u8::MAX);
         }
         Reading::TimesOut => {
@@ -428,7 +366,9 @@ pub(super) fn note(setup: &Setup, run: &mut Execution, step: &Footprint, reading
             }
         }
         Reading::Stale => run.polls.note_miss(setup, run.world.context(step.lanes[0])),
-        Reading::Other if !step.touches.iter().any(is_progress) => {}
+        Reading::Other if !step.touches.iter().any(is_progress) => {
+            (step.lanes.iter()).for_each(|&it| run.polls.note_aside(it));
+        }
         Reading::Other | Reading::Passes => {
             for &lane in &step.lanes {
                 run.polls.threads[lane as usize] = None;
@@ -450,73 +390,4 @@ fn is_progress(touch: &Touch) -> bool {
         | Touch::Unstarted
         | Touch::Issue => true,
     }
-}
-
-/// Wakes the threads that sleep on something which a step has changed. If it `is_stale`, it
-/// may have written though its footprint does not.
-#[inline]
-pub(super) fn wake_watchers(setup: &Setup, run: &mut Execution, step: &Footprint, is_stale: bool) {
-    /// The size and the alignment of the widest poll.
-    const WIDEST: u64 = 32;
-    if run.polls.watchers.is_empty() {
-        return;
-    }
-    let mut wake = |start: u64, end: u64| {
-        let has_changed = |&(address, bytes): &(u64, u8), (seen, _): &mut (u64, _)| {
-            let polled = match bytes {
-                0 => Polled::Mbarrier(address),
-                _ => Polled::Memory { address, bytes },
-            };
-            look(setup, &run.world, polled) != *seen
-        };
-        let near = (start & !(WIDEST - 1), 0)..(end, 0);
-        let changed: SmallVec<[_; 1]> = run.polls.watchers.extract_if(near, has_changed).collect();
-        for id in changed.into_iter().flat_map(|(_, (_, sleepers))| sleepers) {
-            if matches!(run.turns.get(id), Some(Turn::Asleep(_))) {
-                run.enqueue(Actor::Thread(id));
-            }
-        }
-    };
-    for touch in &step.touches {
-        match touch {
-            Touch::Memory(access) if access.class.writes() || is_stale => {
-                access.ranges.iter().for_each(|it| wake(it.start, it.end));
-            }
-            Touch::Mbarrier(_, BarrierOperation::Test(_)) => {}
-            &Touch::Mbarrier(address, _) => wake(address, address + 8),
-            _ => {}
-        }
-    }
-}
-
-/// Gives what each thread that is about to poll a scalar will acquire at least, and notes the scalar.
-/// States then look equal that differ only in what earlier polls happened to see. That is exact as
-/// long as no write ends the scalar's release sequence.
-pub(super) fn anticipate(
-    search: &Search,
-    run: &Execution,
-    scalars: &mut BTreeSet<u64>,
-) -> Foresight {
-    let (setup, mut foresight) = (search.setup, Foresight::default());
-    for id in run.turns.ids() {
-        let context = run.world.context(id);
-        if matches!(run.turns[id as usize], Turn::Poised | Turn::Asleep(_))
-            && let Object::Load(load) = setup.effects(context.point.pc).object
-            && let Some(semantics) = load.semantics
-            && load.bytes() == load.scalar_bytes
-            // It would share its release sequence with the rest of its word.
-            && load.scalar_bytes >= 4
-            && let Ok(step) = Footprint::of_thread(setup, &run.world, context, Default::default())
-            && let [Touch::Memory(access)] = &step.touches[..]
-            // Then it cannot race with anything that its thread's earlier access did not.
-            && run.world.memory.was_used_by(id, access.start(), access.class)
-            && !run.world.memory.recall.includes(&access.ranges[0])
-            && !search.learnt.overwritten.contains(&access.start())
-        {
-            scalars.insert(access.start());
-            let mut reader = foresight.add(run.world.thread(id));
-            rules::synchronize(setup, &run.world.memory, &mut reader, access, semantics);
-        }
-    }
-    foresight
 }

@@ -40,6 +40,8 @@ pub(super) struct Poller {
     pub expiry: Option<(u64, u64)>,
     /// Whether a brief rehearsal has not reached that end.
     pub is_patient: bool,
+    /// The [`moment`] of its latest step, if that was a poll.
+    pub latest: Option<u64>,
 }
 
 /// What the threads of one schedule are polling.
@@ -72,6 +74,28 @@ impl Polls {
             let misses = earlier.iter().flat_map(|it| &it.misses).copied();
             self.poller(context.id).misses = misses.chain([moment(setup, context)]).collect();
         }
+    }
+
+    /// Notes the poll that a thread is about to make.
+    pub fn note_poll(&mut self, setup: &Setup, context: &Context) -> &mut Poller {
+        let poller = self.poller(context.id);
+        poller.latest = Some(moment(setup, context));
+        poller
+    }
+
+    /// Notes that a thread takes a step which is neither a poll nor progress.
+    pub fn note_aside(&mut self, id: ThreadId) {
+        if let Some(poller) = &mut self.threads[id as usize]
+            && poller.latest.is_some()
+        {
+            make_mut(poller).latest = None;
+        }
+    }
+
+    /// Whether a thread's latest step was a poll that has brought it straight back, unchanged.
+    pub fn has_come_back(&self, setup: &Setup, context: &Context) -> bool {
+        let poller = self.threads[context.id as usize].as_ref();
+        (poller.and_then(|it| it.latest)).is_some_and(|it| it == moment(setup, context))
     }
 
     pub fn rounds(&self, id: ThreadId) -> u8 {
@@ -115,6 +139,7 @@ impl Polls {
                 // These only spare a rehearsal.
                 expiry: _,
                 is_patient: _,
+                latest: _,
             } = poller.as_deref().unwrap_or(&idle);
             into.put((id, tries_left, rounds));
             // Their order decides what counts as a round.

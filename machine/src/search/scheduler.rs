@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::execution::{Execution, Turn};
 use super::polling::{self, Reading};
-use super::{Gate, LOOK_INTERVAL, Search, Until, dependence, spin, stale, timeouts};
+use super::{Gate, LOOK_INTERVAL, Search, Until, dependence, sleep, spin, stale, timeouts};
 use crate::observe::Obstacle;
 use crate::rules::{Footprint, Next, Taken, Touch, Variant};
 use crate::schedule::Move;
@@ -55,6 +55,7 @@ impl Search<'_> {
     pub(super) fn moves(&mut self, run: &mut Execution) -> Vec<Move> {
         while !self.must_stop() {
             run.newly_poised.clear();
+            stale::check_state(self, &run.world);
             let actors: SmallVec<[_; 8]> = run.poised().collect();
             if !actors.is_empty() {
                 let mut moves = Vec::new();
@@ -86,7 +87,7 @@ impl Search<'_> {
             spinning
                 .into_iter()
                 .for_each(|id| run.enqueue(Actor::Thread(id)));
-        } else if timeouts::give_up(self, run) || polling::make_skipped_polls(self.setup, run) {
+        } else if timeouts::give_up(self, run) || sleep::make_skipped_polls(self.setup, run) {
             run.has_moved = true;
         } else {
             return false;
@@ -199,7 +200,7 @@ impl Search<'_> {
         }
         if reading.sleeps() {
             dependence::before_vain_test(self, run, step);
-            polling::put_to_sleep(self, run, step, reading);
+            sleep::put_to_sleep(self, run, step, reading);
             return false;
         }
         if is_choice && granted.is_none() {
@@ -222,7 +223,7 @@ impl Search<'_> {
         if self.learnt.is_checking {
             dependence::after(self, run, step, phase, taken);
         }
-        polling::wake_watchers(self.setup, run, step, is_stale);
+        sleep::wake_watchers(self.setup, run, step, is_stale);
         run.idle.0 += 1;
         taken == Taken::Continues
     }

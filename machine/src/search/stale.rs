@@ -59,7 +59,7 @@ pub(super) fn check_step(
                 search.learnt.misses.overtaken.extend(words());
             }
             if !is_recalled {
-                if !is_choice || reading.sleeps() || !is_left_to_states(search, world, access) {
+                if !is_choice || !is_left_to_states(search, world, access) {
                     check_access(search, world, access, is_contended);
                 }
                 return;
@@ -76,7 +76,7 @@ pub(super) fn check_step(
     }
 }
 
-/// Whether [`check_state`] finds all that an access could, in each state where it is a choice.
+/// Whether [`check_state`] finds all that an access could, in each state where its thread stands at it.
 fn is_left_to_states(search: &Search, world: &World, access: &Access) -> bool {
     let Gate::Contended(contention) = &search.gate else {
         return false;
@@ -173,9 +173,16 @@ fn is_overtaken(
         && !observations.is_some_and(|it| it.since(write).any(follows))
 }
 
-/// Checks a state that is about to be hashed. The hash leaves out who has read the writes of the
-/// only contended word, so no thread that is overtaken may hide behind one that is not.
-pub(super) fn check_state(setup: &Setup, world: &World, word: u64, misses: &mut Misses) {
+/// Checks a settled state. Its hash leaves out who has read the writes of the only contended word,
+/// so no thread that is overtaken may hide behind one that is not.
+pub(super) fn check_state(search: &mut Search, world: &World) {
+    let (Gate::Contended(contention), true) = (&search.gate, search.learnt.is_checking) else {
+        return;
+    };
+    let Some(word) = contention.only_word() else {
+        return;
+    };
+    let (setup, misses) = (search.setup, &mut search.learnt.misses);
     for writes in world.memory.writes_to(word) {
         let Some(strength) = writes.class.strong else {
             continue;
