@@ -376,6 +376,7 @@ pub(crate) enum BadOperands {
     MapElsewhere,
     NotOwnBlock(u64),
     ReadsTooMuch { read: u32, bytes: u32 },
+    IgnoresTooMuch(u32),
     Size(u32),
     WithinOwnBlock,
     NoCluster,

@@ -55,7 +55,7 @@ impl Skip {
             } else if is_last_lap(step) {
                 return Some(Self {
                     agent,
-                    point: tried.or_else(|| wait_above(setup, point))?,
+                    point: tried.or_else(|| wait_between(setup, step.point, point))?,
                     omission: tried.map_or(Omission::BetweenArrivals, |_| Omission::AfterVainTest),
                 });
             }
@@ -74,15 +74,29 @@ impl Skip {
             Op::Tcgen05(it) => matches!(it.action, TensorAction::Commit { .. }),
             _ => false,
         });
-        let is_gone_past = |pc| match (start..pc).rfind(|&it| ran(it)).map(|it| setup.op(it)) {
-            Some(&Op::Branch(target)) => target > pc && ran(target),
-            _ => setup.module.code[pc as usize].guard.is_some() && ran(pc - 1) && ran(pc + 1),
+        // The instructions with which it was always left out.
+        let left_out = |pc| match (start..pc)
+            .rfind(|&it| ran(it))
+            .map(|it| (it, setup.op(it)))
+        {
+            Some((from, &Op::Branch(target))) => {
+                (target > pc && ran(target)).then_some(from..target)
+            }
+            _ => (setup.module.code[pc as usize].guard.is_some() && ran(pc - 1) && ran(pc + 1))
+                .then_some(pc..pc),
         };
         let position = |pc| setup.points.position(setup.module, Point { pc, ..point });
         let (taken, others): (Vec<_>, Vec<_>) = arrivals.partition(|&it| ran(it));
         let taken = Vec::from_iter(taken.into_iter().map(position));
-        let mut skipped = (others.into_iter())
-            .filter(|&pc| pc > start && is_gone_past(pc) && !taken.contains(&position(pc)));
+        // A compiler's copy of a loop may be left out whole, while threads hang in another.
+        let is_gone_past = |pc| {
+            let mut copies = others.iter().filter(|&&it| position(it) == position(pc));
+            left_out(pc).is_some_and(|mut code| {
+                !code.any(|it| may_wait(setup.op(it))) || copies.all(|&it| left_out(it).is_some())
+            })
+        };
+        let mut skipped = (others.iter().copied())
+            .filter(|&pc| pc > start && !taken.contains(&position(pc)) && is_gone_past(pc));
         let pc = skipped
             .next()
             .filter(|_| fault.rule() == Rule::MissingArrivals)?;
@@ -94,16 +108,33 @@ impl Skip {
     }
 }
 
-/// The nearest line above an arrival that uses a barrier, if it is a wait.
-fn wait_above(setup: &Setup, arrival: Point) -> Option<Point> {
-    let (point, is_wait) = nearest_above(setup, arrival, |op| match op {
+fn may_wait(op: &Op) -> bool {
+    match op {
+        Op::Mbarrier(it) => matches!(it.action, MbarrierAction::Test { .. }),
+        Op::NamedBarrier(it) => !matches!(it.action, NamedAction::Arrive),
+        _ => false,
+    }
+}
+
+/// The nearest line above an arrival that uses a barrier, if it is a wait that can follow an `earlier` arrival.
+fn wait_between(setup: &Setup, earlier: Point, arrival: Point) -> Option<Point> {
+    let is_wait = |op: &Op| match op {
         Op::Mbarrier(it) => Some(matches!(it.action, MbarrierAction::Test { .. })),
         Op::NamedBarrier(it) => {
             Some(!it.aligns_block() && !matches!(it.action, NamedAction::Arrive))
         }
         _ => None,
-    })?;
-    is_wait.then_some(point)
+    };
+    let (wait, true) = nearest_above(setup, arrival, is_wait)? else {
+        return None;
+    };
+    let position = |pc| setup.points.position(setup.module, Point { pc, ..wait });
+    let code = setup.module.function_at(wait.pc).code.clone();
+    let waits = code.filter(|&pc| is_wait(setup.op(pc)) == Some(true));
+    // Each lap may call the function anew.
+    let can_follow = |pc| wait.context != 0 || setup.module.reaches([earlier.pc].into_iter(), pc);
+    let mut copies = waits.filter(|&pc| position(pc) == position(wait.pc));
+    copies.any(can_follow).then_some(wait)
 }
 
 /// Of the instructions that have a rank, the highest on the nearest line above a point. This goes by

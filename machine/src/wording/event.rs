@@ -206,7 +206,7 @@ impl Words<'_> {
                 let signal = barrier.map(|it| format!(", which signals {}", self.name(it)));
                 let (copies, size) = (self.issued(step), counted(bytes, "byte"));
                 let each = if step.events > 1 {
-                    " each, starting"
+                    " each, the first"
                 } else {
                     ""
                 };

@@ -1,7 +1,7 @@
 //! A finding tells the history of what is at fault, and its timeline keeps that.
 
 use txbarrier_machine::Rule::*;
-use txbarrier_machine::{Event, EventKind, Finding, Options, Report, Rule};
+use txbarrier_machine::{Event, EventKind, Finding, Options, Report};
 
 use crate::program::*;
 
@@ -77,38 +77,6 @@ fn a_race_marks_both_accesses_and_gives_no_value_for_many() {
 }
 
 #[test]
-fn one_mistake_is_one_family_and_unrelated_races_are_not() {
-    let lap = [
-        &arrive_expecting("b", 16),
-        &bulk_load("s", "g", 16, "b"),
-        &wait("b", 0),
-        &read("s"),
-        PROXY_FENCE,
-    ];
-    let report = Program::new(1)
-        .with_barrier(1)
-        .all(&[&repeat(2, &lap)])
-        .check();
-    let families = report.by_cause();
-    assert!(families.len() == 1 && families[0].len() > 1);
-    assert!(
-        families[0][0].clues[0]
-            .label
-            .contains("parity 0 in two laps")
-    );
-    assert!(
-        families[0][0]
-            .trace
-            .iter()
-            .any(|it| it.kind == EventKind::Init)
-    );
-
-    let store = |at| format!("st.shared.u32 [{at}], %t;");
-    let report = Program::new(2).all(&[&store("s"), &store("t")]).check();
-    assert_eq!(report.by_cause().len(), 2);
-}
-
-#[test]
 fn a_field_behind_an_mbarrier_is_part_of_its_init() {
     let setup = [".loc 1 5 1", &write("t+8", 1), &init("t", 3), ".loc 1 6 1"];
     let program = Program::new(2).thread(0, &setup);
@@ -149,89 +117,6 @@ fn an_exit_before_a_copy_is_done_tells_the_wait_that_fell_short() {
 }
 
 #[test]
-fn threads_that_never_arrive_come_before_the_race_that_they_cause() {
-    let lap = [&write("s", 1)[..], &arrive("b"), &wait("b", 0)];
-    let reader = [&wait("b", 1)[..], &read("s"), &wait("b", 0)];
-    let program = Program::new(2).with_barrier(2).thread(0, &lap);
-    let report = program.thread(1, &reader).check();
-    let first = report.by_cause()[0][0];
-    assert_eq!(first.rule, MissingArrivals);
-    assert!(first.clues[0].label.ends_with("only 1 thread arrives"));
-}
-
-#[test]
-fn bytes_that_a_thread_completes_are_not_put_down_to_copies() {
-    let program = Program::new(1).with_barrier(1).all(&[
-        &arrive_expecting("b", 8),
-        "mbarrier.complete_tx.relaxed.cta.shared.b64 [b], 4;",
-        &wait("b", 0),
-    ]);
-    assert_eq!(
-        program.check().findings[0].clues[0].label,
-        "`b` is told to expect 8 bytes, and gets 4"
-    );
-}
-
-fn clues(report: &Report) -> Vec<&str> {
-    let clues = report.findings.iter().flat_map(|it| &it.clues);
-    clues.map(|it| &it.label[..]).collect()
-}
-
-#[test]
-fn a_wait_that_flips_its_parity_is_not_blamed_for_a_lapped_lane() {
-    let flipping = "and.b32 %y, %i, 1;".to_owned()
-        + &until("mbarrier.try_wait.parity.shared.b64 %p, [b], %y;");
-    let program = Program::new(34).with_barrier(1);
-    let program = program.thread(0, &[&repeat(3, &[&arrive("b")])]);
-    let report = (program.threads(32..34, &[".loc 1 7 1", &repeat(3, &[&flipping])])).check();
-    assert!(rules(&report).contains(&LappedLane));
-    assert!(!clues(&report).iter().any(|it| it.contains("two laps")));
-}
-
-#[test]
-fn an_untouched_barrier_is_a_clue_only_before_the_first_lap() {
-    let blames_parity = |producer: &[&str]| {
-        let program = Program::new(2).thread(0, &[&init("c", 1)]).with_barrier(1);
-        let report = program
-            .thread(0, producer)
-            .thread(1, &[&wait("c", 0)])
-            .check();
-        clues(&report)
-            .iter()
-            .any(|it| it.contains("nothing ever arrives"))
-    };
-    assert!(blames_parity(&[&wait("b", 0)]));
-    assert!(!blames_parity(&[
-        &arrive("b"),
-        &wait("b", 0),
-        &wait("b", 1)
-    ]));
-}
-
-#[test]
-fn a_producer_that_is_held_up_by_its_own_parity_gets_the_clue() {
-    let laps = repeat(2, &[&wait("b", 1), &arrive("b")]);
-    let program = Program::new(2).thread(0, &[&init("c", 1)]).with_barrier(1);
-    let program = program.thread(0, &[".loc 1 7 1", &laps]);
-    let report = program.thread(1, &[".loc 1 8 1", &wait("c", 0)]).check();
-    assert_eq!(
-        clues(&report),
-        [
-            "this wait uses parity 1 in two laps of `b`: the next lap needs the other parity, or another stage"
-        ]
-    );
-}
-
-#[test]
-fn an_arrival_that_nobody_awaits_follows_from_the_race_beside_it() {
-    let program = Program::new(2).with_barrier(1).zeroed();
-    let program = program.thread(0, &[&arrive("b"), &write("s", 1), &arrive("b")]);
-    let report = program.thread(1, &[&read("s")]).check();
-    assert_eq!(rules(&report), [UnobservedPhase, Unordered]);
-    assert_eq!(report.by_cause().len(), 1);
-}
-
-#[test]
 fn a_commit_or_a_wait_that_only_another_thread_makes_is_told() {
     let copy = "cp.async.ca.shared.global [s], [%out], 4;";
     let (commit, wait) = ("cp.async.commit_group;", "cp.async.wait_group 0;");
@@ -256,40 +141,6 @@ fn a_barrier_that_has_no_init_is_told_with_its_neighbour() {
     assert_eq!(report.findings[0].trace[0].kind, EventKind::Init);
 }
 
-fn at(line: u32, step: &str) -> String {
-    format!("\n.loc 1 {line} 1\n{step}\n")
-}
-
-fn first_of(report: &Report, rule: Rule) -> &Finding {
-    let finding = report.findings.iter().find(|it| it.rule == rule);
-    finding.unwrap_or_else(|| panic!("{:?}", rules(report)))
-}
-
-#[test]
-fn a_wait_that_is_left_out_between_two_arrivals_is_a_clue() {
-    let guarded = |laps: &str| {
-        let wait = wait("c", 1);
-        format!("{{ setp.{laps}.u32 %p, %i, 0; @!%p bra PAST; {wait} PAST: }}")
-    };
-    let skips = "thread 0 of block 0 arrives twice without taking this wait in between";
-    let goes_on = "thread 0 of block 0 goes on from this test, though it has failed";
-    let test = "mbarrier.test_wait.parity.shared.b64 %p, [c], 0;";
-    for (step, clue) in [
-        (guarded("eq"), Some(skips)),
-        (guarded("lt"), Some(skips)),
-        (test.to_owned(), Some(goes_on)),
-        (guarded("ge"), None),
-        (expect("c", 0), None),
-    ] {
-        let laps = repeat(2, &[&at(7, &step), &at(8, &arrive("b"))]);
-        let program = Program::new(1).all(&[&init("c", 1)]).with_barrier(1);
-        let report = program.all(&[&laps]).check();
-        let clues = first_of(&report, UnobservedPhase).clues.iter();
-        let mut there = clues.filter(|it| it.place.source().is_some_and(|it| it.line == 7));
-        assert_eq!(there.next().map(|it| &it.label[..]), clue, "{step}");
-    }
-}
-
 #[test]
 fn a_wait_on_another_barrier_is_in_the_history() {
     let program = Program::new(1).all(&[&init("c", 1)]).with_barrier(1);
@@ -298,31 +149,6 @@ fn a_wait_on_another_barrier_is_in_the_history() {
         trace(&program.check().findings[0])[1],
         "thread 0 passes, as the barrier is fresh and the parity is 1"
     );
-}
-
-#[test]
-fn a_lapped_waiter_does_not_blame_the_arrivals() {
-    let laps = repeat(
-        2,
-        &[
-            &arrive("b"),
-            "and.b32 %y, %i, 1;",
-            &until("mbarrier.try_wait.parity.shared.b64 %p, [b], %y;"),
-        ],
-    );
-    let program = Program::new(33).with_barrier(1).thread(0, &[&laps]);
-    let report = program.thread(32, &[&wait("b", 0)]).check();
-    assert_eq!(first_of(&report, MissingArrivals).clues, []);
-}
-
-#[test]
-fn threads_that_are_held_up_in_an_earlier_lap_are_not_missing_from_the_count() {
-    let program = Program::new(3).thread(0, &[&init("c", 1), &init("t", 1)]);
-    let program = program.with_barrier(2).thread(0, &[&at(5, &wait("b", 0))]);
-    let program = program.thread(1, &[&at(8, &arrive("b")), &at(7, &wait("c", 0))]);
-    let report = program.thread(2, &[&at(7, &wait("t", 0))]).check();
-    assert!(report.findings[0].message.contains("`b`"));
-    assert!(!clues(&report).iter().any(|it| it.contains("only 1")));
 }
 
 #[test]
@@ -337,21 +163,6 @@ fn repeated_arrivals_of_a_crowd_are_not_hidden() {
     ]
     .map(count);
     assert_eq!(once + 2 * again, 2, "{trace:?}");
-}
-
-#[test]
-fn a_clue_is_given_once() {
-    let program = Program::new(2).thread(0, &[&init("c", 1)]).with_barrier(1);
-    let copy = bulk_load("s", "g", 16, "c");
-    let program = program.thread(0, &[&arrive_expecting("b", 16), &copy, &wait("b", 0)]);
-    let report = program.thread(1, &[&wait("c", 0)]).check();
-    let clues = first_of(&report, MissingBytes).clues.iter();
-    assert_eq!(
-        clues
-            .filter(|it| it.label.contains("nobody announces"))
-            .count(),
-        1
-    );
 }
 
 /// A wait in a helper, at line 2, that calls a primitive, at line 1. Only the first lap names the call.
@@ -419,30 +230,6 @@ fn a_history_keeps_each_threads_own_order() {
     let told = trace(&program.breaks(&[Unordered]).findings[0]);
     let position = |words| told.iter().position(|it| it.contains(words)).unwrap();
     assert!(position("each arrive") < position(" read "), "{told:#?}");
-}
-
-#[test]
-fn a_wait_that_others_take_only_after_the_access_is_no_clue() {
-    let waiting_in = |lap| {
-        let guarded = format!(
-            "{{ setp.ge.u32 %q, %t, 2; setp.ne.or.u32 %q, %i, {lap}, %q; @%q bra ON; {} ON: }}",
-            wait("b", 0)
-        );
-        let first = "setp.eq.u32 %q, %i, 0; @%q ld.shared.u32 %v, [s];";
-        let laps = repeat(2, &[".loc 1 7 1", &guarded, ".loc 1 8 1", first]);
-        let program = Program::new(4)
-            .zeroed()
-            .with_barrier(1)
-            .threads(0..3, &[&laps]);
-        program
-            .thread(3, &[".loc 1 2 1", &write("s", 1), &arrive("b")])
-            .check()
-    };
-    assert_eq!(
-        clues(&waiting_in(0)),
-        ["thread 2 of block 0 never takes this wait, which others take before the same access"]
-    );
-    assert_eq!(clues(&waiting_in(1)), [""; 0]);
 }
 
 #[test]
@@ -517,41 +304,6 @@ fn a_race_of_two_copies_tells_of_the_wait_that_was_to_part_them() {
     assert!(
         told.iter().any(|it| it.starts_with("thread 1 passes")),
         "{told:#?}"
-    );
-}
-
-#[test]
-fn a_barrier_that_nobody_else_can_reach_is_the_cause() {
-    let cause = |barrier: &str, then: &str| {
-        let report = Program::new(64)
-            .with_barrier(32)
-            .warp(0, &[&wait("b", 0), then])
-            .warp(1, &[barrier, &arrive("b")])
-            .check();
-        let mut causes = report.findings.iter().filter(|it| it.cause.is_none());
-        causes.next().unwrap().rule
-    };
-    assert_eq!(cause("bar.sync 1, 64;", "exit;"), NamedDeadlock);
-    assert_eq!(cause("bar.sync 0;", "exit;"), AlignedDivergence);
-    assert_eq!(cause("barrier.sync 0;", "exit;"), MissingArrivals);
-    assert_eq!(cause("bar.sync 1, 64;", "bar.sync 1, 64;"), MissingArrivals);
-}
-
-#[test]
-fn a_hold_that_was_meant_as_an_arrival_is_a_clue() {
-    let hold = "cp.async.mbarrier.arrive.shared.b64 [b];";
-    let report = Program::new(2)
-        .thread(0, &[&init("c", 1)])
-        .with_barrier(1)
-        .thread(0, &[hold, &wait("c", 0)])
-        .thread(1, &[&wait("b", 0), &arrive("c")])
-        .check();
-    let [clue] = &report.findings[0].clues[..] else {
-        panic!("{:?}", report.findings[0].clues);
-    };
-    assert!(
-        clue.label
-            .starts_with("without `.noinc` this is no arrival on `b`")
     );
 }
 

@@ -258,3 +258,8 @@ pub fn remote(variable: &str, rank: u32) -> String {
 pub fn takes_a_side(report: &Report) -> bool {
     (report.assumptions.iter()).any(|it| it.kind == txbarrier_machine::RemarkKind::UnknownBranch)
 }
+
+/// Puts a step on a line of the source.
+pub fn at(line: u32, step: &str) -> String {
+    format!("\n.loc 1 {line} 1\n{step}\n")
+}

@@ -114,6 +114,9 @@ impl Subject<'_> {
                 .dedup_by(|a, b| a.location == b.location && finding.assertion.is_some());
         }
         diagnostic.notes.extend(finding.notes.iter().cloned());
+        if finding.kind() == Kind::Deadlock {
+            diagnostic.notes.extend(self.unlabelled_waiters(finding));
+        }
         let mut calls = Vec::new();
         let clues_in_helpers = (finding.clues.iter().take(CLUES))
             .filter(|it| it.place.frame + 1 < it.place.sources.len());
@@ -163,12 +166,23 @@ impl Subject<'_> {
         if finding.kind() != Kind::Deadlock {
             return sites.into_iter().chain(clues).collect();
         }
-        // JSON has the other blocks that wait on the same lines.
         let mut seen = BTreeSet::new();
         let mut waits = sites
             .into_iter()
             .filter(|it| seen.insert(it.location.clone()));
         waits.next().into_iter().chain(clues).chain(waits).collect()
+    }
+
+    /// A line has one label, however many barriers are awaited there.
+    fn unlabelled_waiters(&self, finding: &Finding) -> Option<String> {
+        let mut seen = BTreeSet::new();
+        let mut rest =
+            (finding.sites.iter()).filter(|it| !seen.insert(self.label(&it.place).location));
+        let first = &rest.next()?.label;
+        Some(match rest.count() {
+            0 => format!("on one of these lines, also {first}"),
+            more => format!("on these lines, also {first}; JSON has {more} more"),
+        })
     }
 
     /// Each of a report's findings, by cause.

@@ -1,0 +1,236 @@
+//! Why a phase does not end. A count is blamed only if nobody who would meet it is held up elsewhere.
+
+use rustc_hash::FxHashMap;
+
+use super::{Census, Clue, Says, Share, Tally, waits_for_parity};
+use crate::Agent;
+use crate::observe::{Cause, Crowd, Waiters};
+use crate::setup::{Point, Setup, owner};
+
+enum Lack {
+    Shown(Point, Says),
+    /// What it lacks is owed by the waiters with this index.
+    HeldUp(usize),
+}
+
+impl Census {
+    /// Adds to the clues of a deadlock, whose first waiters are its subject.
+    pub(super) fn explain_hang(&self, setup: &Setup, all: &[Waiters], clues: &mut Vec<Clue>) {
+        let Some((barrier, _)) = self.awaited(&all[0]) else {
+            return;
+        };
+        let is_at_start = self.is_stuck_at_start(setup, all);
+        let held = all.iter().find_map(|it| {
+            let (other, tally) = self
+                .awaited(it)
+                .filter(|_| matches!(it.cause, Cause::Arrivals(_)))?;
+            Some(self.clue(other, (tally.lone_hold()?, Says::OnlyHolds)))
+        });
+        clues.extend(held.filter(|_| is_at_start));
+        clues.extend(self.first_lack(setup, all, is_at_start, clues.is_empty()));
+        // Those who should arrive may be held up by a mistake of their own.
+        let held_up = all[1..].iter().find_map(|waiters| {
+            let (other, tally) = self.awaited(waiters)?;
+            Some(self.clue(other, tally.repeats_parity(setup, waiters)?))
+        });
+        clues.extend(held_up.filter(|_| clues.is_empty()));
+        // The bytes that it lacks may have gone to another barrier.
+        let mut others = (self.tallies.iter()).filter(|it| *it.0 != barrier);
+        let astray = others.find_map(|(&other, tally)| {
+            let (point, copied) = (tally.copied.latest?, tally.copied.sum);
+            let is_unannounced = owner(other) == owner(barrier) && copied > tally.announced.sum;
+            let copied = is_unannounced.then(|| copied - tally.announced.sum)?;
+            Some(self.clue(other, (point, Says::Unannounced { copied })))
+        });
+        clues.extend(astray.filter(|_| all[0].barrier.is_some_and(|it| it.tx_count > 0)));
+    }
+
+    fn awaited(&self, waiters: &Waiters) -> Option<(u64, &Tally)> {
+        let (Cause::Bytes(barrier) | Cause::Arrivals(barrier)) = waiters.cause else {
+            return None;
+        };
+        Some((barrier, self.tallies.get(&barrier)?))
+    }
+
+    /// Whether the two sides of a ring wait for each other before its first lap. If either has come
+    /// further, a barrier that nothing has touched only shows that the other is held up.
+    fn is_stuck_at_start(&self, setup: &Setup, waiters: &[Waiters]) -> bool {
+        let main = &waiters[0];
+        let wait = (
+            setup.shape.agent(main.threads[0]),
+            main.point.line(setup.module),
+        );
+        let mut on_mbarriers =
+            (waiters.iter()).filter(|it| matches!(it.cause, Cause::Bytes(_) | Cause::Arrivals(_)));
+        on_mbarriers.clone().any(|it| it.cause != main.cause)
+            && on_mbarriers.all(|it| it.barrier.is_none_or(|it| it.phase == 0))
+            && !self
+                .tallies
+                .values()
+                .any(|it| it.passes.contains_key(&wait))
+    }
+
+    /// Goes from the first waiters to those who hold them up, until some numbers show a mistake.
+    fn first_lack(
+        &self,
+        setup: &Setup,
+        all: &[Waiters],
+        is_at_start: bool,
+        is_unexplained: bool,
+    ) -> Option<Clue> {
+        let mut index = 0;
+        for _ in all {
+            let (waiters, (barrier, tally)) = (&all[index], self.awaited(&all[index])?);
+            if let Some(shown) = tally.repeats_parity(setup, waiters) {
+                return Some(self.clue(barrier, shown));
+            }
+            let is_untouched = tally.latest_phase.is_none() && tally.passes.is_empty();
+            let lack = match waiters.barrier?.tx_count {
+                1.. => self.lacks_bytes(setup, tally, waiters, all)?,
+                _ if !is_unexplained => return None,
+                _ if is_untouched && is_at_start && waits_for_parity(setup, waiters.point) => {
+                    Lack::Shown(waiters.point, Says::StuckFresh)
+                }
+                _ => self.lacks_arrivals(setup, tally, waiters, all)?,
+            };
+            match lack {
+                Lack::Shown(point, says) => return Some(self.clue(barrier, (point, says))),
+                Lack::HeldUp(next) => index = next,
+            }
+        }
+        None
+    }
+
+    fn lacks_bytes(
+        &self,
+        setup: &Setup,
+        tally: &Tally,
+        waiters: &Waiters,
+        all: &[Waiters],
+    ) -> Option<Lack> {
+        let absent = absent(&tally.senders);
+        if let Some(index) = self.holder(setup, &absent, waiters, all) {
+            return Some(Lack::HeldUp(index));
+        }
+        let ((_, announced, copied), times) = (waiters.traffic?, 1);
+        let says = Says::Bytes {
+            announced,
+            copied,
+            times,
+        };
+        Some(Lack::Shown(tally.announced.latest?, says))
+    }
+
+    fn lacks_arrivals(
+        &self,
+        setup: &Setup,
+        tally: &Tally,
+        waiters: &Waiters,
+        all: &[Waiters],
+    ) -> Option<Lack> {
+        let (init, expected, threads) = tally.headcount()?;
+        if (1..expected).contains(&threads) && tally.second_arrival.is_none() {
+            let is_sure =
+                !tally.has_stragglers(setup, waiters, all) && !self.has_full_twin(setup, tally);
+            return is_sure.then_some(Lack::Shown(init, Says::Arrivers { expected, threads }));
+        }
+        // A waiter that has been lapped waits for a phase that was never meant to end.
+        if waiters.is_behind {
+            return None;
+        }
+        let absent = absent(&tally.arrivals);
+        if let Some(index) = self.holder(setup, &absent, waiters, all) {
+            return Some(Lack::HeldUp(index));
+        }
+        let point = absent.first()?.1.point;
+        let there = absent
+            .iter()
+            .filter(|it| it.1.point == point)
+            .map(|it| it.0);
+        let (crowd, phase) = (
+            Crowd::by_block(there).swap_remove(0),
+            waiters.barrier?.phase,
+        );
+        Some(Lack::Shown(point, Says::Absent { crowd, phase }))
+    }
+
+    /// The other waiters among whom an absent thread is stuck, short of the wait that led to its last share.
+    fn holder(
+        &self,
+        setup: &Setup,
+        absent: &[(Agent, Share)],
+        waiters: &Waiters,
+        all: &[Waiters],
+    ) -> Option<usize> {
+        let is_short = |thread| {
+            let agent = setup.shape.agent(thread);
+            let index = absent.binary_search_by_key(&agent, |it| it.0).ok();
+            let pass = index.and_then(|it| absent[it].1.after);
+            pass.is_some_and(|(barrier, open)| {
+                self.tallies[&barrier].seen.get(&agent) == Some(&open)
+            })
+        };
+        // One at `__syncthreads` has more likely left its loop too soon.
+        let is_in_loop = |it: &Waiters| !matches!(it.cause, Cause::Named(_, 0) | Cause::Cluster(_));
+        all.iter().position(|it| {
+            it.cause != waiters.cause && is_in_loop(it) && it.threads.iter().any(|&it| is_short(it))
+        })
+    }
+
+    /// Whether another stage, with the same init and the same arrivals, has met its count.
+    fn has_full_twin(&self, setup: &Setup, tally: &Tally) -> bool {
+        let init = |it: &Tally| it.init.map(|it| (it.point.line(setup.module), it.count));
+        let line = |it: &Share| it.point.line(setup.module);
+        let mut twins = self.tallies.values().filter(|it| init(it) == init(tally));
+        twins.any(|twin| {
+            (tally.arrivals[0].iter())
+                .all(|(agent, own)| twin.arrivals[1].get(agent).map(line) == Some(line(own)))
+        })
+    }
+}
+
+/// Those who had a share in the previous phase and have none in the open one, in order.
+fn absent([open, previous]: &[FxHashMap<Agent, Share>; 2]) -> Vec<(Agent, Share)> {
+    let absent = previous.iter().filter(|it| !open.contains_key(it.0));
+    let mut absent = Vec::from_iter(absent.map(|(&agent, &share)| (agent, share)));
+    absent.sort_unstable_by_key(|it| it.0);
+    absent
+}
+
+impl Tally {
+    /// Where the phase was held open for copies, if nothing has ever arrived.
+    fn lone_hold(&self) -> Option<Point> {
+        self.hold
+            .filter(|_| self.arrivers.is_empty() && !self.is_irregular)
+    }
+
+    /// Whether some threads wait for the parity with which they last passed there.
+    fn repeats_parity(&self, setup: &Setup, waiters: &Waiters) -> Option<(Point, Says)> {
+        let wait = (
+            setup.shape.agent(waiters.threads[0]),
+            waiters.point.line(setup.module),
+        );
+        let open = *self.passes.get(&wait)?;
+        (u64::from(open) + 1 == waiters.barrier?.phase)
+            .then_some((waiters.point, Says::SameParity(!open & 1)))
+    }
+
+    /// Whether threads that have not arrived may only be held up: by a fault of their own, or on the
+    /// same line as some that have, but in another lap.
+    fn has_stragglers(&self, setup: &Setup, waiters: &Waiters, all: &[Waiters]) -> bool {
+        let has_arrived = |group: &&Waiters| {
+            (group.threads.iter()).any(|&it| self.arrivers.contains(&setup.shape.agent(it)))
+        };
+        let spot = |it: &Waiters| {
+            (
+                setup.shape.block_of(it.threads[0]),
+                it.point.line(setup.module),
+            )
+        };
+        let (arrived, others): (Vec<_>, Vec<_>) = all.iter().partition(has_arrived);
+        (others.iter()).any(|other| {
+            other.cause != waiters.cause && (other.is_behind || other.is_forsaken)
+                || (arrived.iter()).any(|it| spot(it) == spot(other) && it.cause != other.cause)
+        })
+    }
+}
