@@ -4,9 +4,9 @@
 //! txbarrier_build::compile("kernel/stencil.rs", txbarrier_build::Arch::Sm90);
 //! ```
 
-mod dynamic;
 mod lines;
 mod project;
+mod shared;
 
 use std::collections::BTreeSet;
 use std::env;
@@ -61,11 +61,12 @@ fn try_compile(kernel: &Path, arch: Arch) -> Result<()> {
     let project = out.join(format!("{name}-kernel"));
     let emitted = project::build(&project, &kernel, folder, arch)?;
     let ptx = lines::in_own_files(&emitted, folder);
+    shared::check_names(&ptx)?;
     let mut constants = format!(
         "/// The kernel's code.\npub const PTX: &str = include_str!({:?});\n",
         format!("{name}.ptx")
     );
-    for (variable, bytes) in dynamic::variables(&ptx)? {
+    for (variable, bytes) in shared::dynamic_variables(&ptx)? {
         constants += &format!(
             "/// The dynamic shared memory of a launch that uses `{variable}`.\n\
              pub const {variable}_BYTES: u32 = {bytes};\n"

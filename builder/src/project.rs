@@ -22,12 +22,18 @@ crate-type = ["staticlib"]
 [dependencies]
 txbarrier.path = "txbarrier"
 
-# Fat LTO stands in for a linker.
-[profile.release]
+# Fat LTO stands in for a linker. The user's settings of `release` reach this profile unless it has its own.
+[profile.kernel]
+inherits = "release"
+opt-level = 3
 lto = "fat"
 codegen-units = 1
 panic = "abort"
 debug = "line-tables-only"
+split-debuginfo = "off"
+strip = false
+debug-assertions = false
+overflow-checks = false
 
 [workspace]
 "#;
@@ -57,6 +63,10 @@ pub fn build(project: &Path, kernel: &Path, folder: &Path, arch: Arch) -> Result
         include_str!("root.rs").to_owned() + &module,
     )?;
 
+    // A build that emits nothing must not pass for the one before it.
+    let emitted = project.join("kernel.s");
+    fs_err::write(&emitted, "")?;
+
     let output = cargo(project, folder, arch)?
         .output()
         .context("cannot run cargo")?;
@@ -72,13 +82,13 @@ pub fn build(project: &Path, kernel: &Path, folder: &Path, arch: Arch) -> Result
     for line in warnings.flat_map(str::lines) {
         println!("cargo::warning={line}");
     }
-    let release = project.join("target/nvptx64-nvidia-cuda/release");
-    let rules = fs_err::read_to_string(release.join("libkernel.d"))?;
+    let built = project.join("target/nvptx64-nvidia-cuda/kernel");
+    let rules = fs_err::read_to_string(built.join("libkernel.d"))?;
     for file in prerequisites(&rules).filter(|file| !Path::new(file).starts_with(project)) {
         println!("cargo::rerun-if-changed={file}");
     }
     // Only rustc's own rules name the variables that `env!` has read.
-    for entry in fs_err::read_dir(release.join("deps"))? {
+    for entry in fs_err::read_dir(built.join("deps"))? {
         let path = entry?.path();
         if path.extension().is_some_and(|it| it == "d") {
             for variable in variables(&fs_err::read_to_string(path)?) {
@@ -86,7 +96,9 @@ pub fn build(project: &Path, kernel: &Path, folder: &Path, arch: Arch) -> Result
             }
         }
     }
-    Ok(fs_err::read_to_string(project.join("kernel.s"))?)
+    let ptx = fs_err::read_to_string(emitted)?;
+    ensure!(!ptx.is_empty(), "rustc has written no PTX for the kernel");
+    Ok(ptx)
 }
 
 fn cargo(project: &Path, folder: &Path, arch: Arch) -> Result<Command> {
@@ -110,8 +122,16 @@ fn cargo(project: &Path, folder: &Path, arch: Arch) -> Result<Command> {
         // Kernels and inline PTX are unstable features.
         .env("RUSTC_BOOTSTRAP", "1")
         .env("CARGO_ENCODED_RUSTFLAGS", flags.replace(' ', "\x1f"))
+        // The outer cargo holds the lock on a build directory that the user has set.
+        .env("CARGO_BUILD_BUILD_DIR", project.join("target"))
+        .env("CARGO_INCREMENTAL", "0")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .args(["rustc", "--quiet", "--release", "--target-dir=target"])
+        .args([
+            "rustc",
+            "--quiet",
+            "--profile=kernel",
+            "--target-dir=target",
+        ])
         .args(["--target=nvptx64-nvidia-cuda", "-Zbuild-std=core"])
         .args(cfg!(feature = "checked").then_some("--features=txbarrier/checked"))
         // The comments of verbose assembly say where each instruction was inlined.

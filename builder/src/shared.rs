@@ -1,12 +1,34 @@
-//! The variables in dynamic shared memory.
+//! The shared variables, and those of them in dynamic shared memory.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
+
+/// Refuses two shared variables of one name. The assembler would make one of a static and an extern one.
+pub fn check_names(ptx: &str) -> Result<()> {
+    let mut names = BTreeSet::new();
+    let declarations = ptx
+        .lines()
+        .map(|it| it.trim().trim_start_matches(".extern "));
+    for declaration in declarations.filter(|it| it.starts_with(".shared ")) {
+        let name = declaration
+            .split('[')
+            .next()
+            .and_then(|it| it.rsplit(' ').next());
+        if let Some(name) = name.filter(|&it| !names.insert(it)) {
+            bail!(
+                "`shared!` declares `{name}` twice: each variable needs a name of its own in the whole kernel file"
+            );
+        }
+    }
+    Ok(())
+}
 
 /// The name and size of each `extern static`, from the declaration that `shared!` makes.
 ///
 /// They all lie at one address, so it is an error for one function to use two, itself or through
 /// those that it calls, directly or by way of a table.
-pub fn variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
+pub fn dynamic_variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
     let variables = Vec::from_iter(ptx.lines().filter_map(|line| {
         let (declaration, bytes) = line
             .trim()
@@ -85,7 +107,7 @@ impl<'a> Function<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::variables;
+    use super::{check_names, dynamic_variables};
 
     fn module(between: &str) -> String {
         format!(
@@ -97,12 +119,19 @@ mod tests {
     #[test]
     fn each_kernel_may_have_a_variable() {
         assert_eq!(
-            variables(&module(
+            dynamic_variables(&module(
                 "\n}\n.visible .entry k()\n{\n\tcall.uni ff;\n\tf.s64 %rd1; // f"
             ))
             .unwrap(),
             [("A", 32), ("AB", 65536)]
         );
+    }
+
+    #[test]
+    fn a_name_is_declared_once() {
+        assert!(check_names(&module("\n.shared .align 16 .b8 B[16];")).is_ok());
+        let error = check_names(&module("\n.shared .align 16 .b8 AB[16];")).unwrap_err();
+        assert!(error.to_string().contains("`AB` twice"));
     }
 
     #[test]
@@ -112,7 +141,7 @@ mod tests {
         let through_table = "\n}\n.global .align 8 .u64 table[1] = {f};\n\
                              .visible .entry k()\n{\n\tld.global.u64 %rd1, [table];";
         for between in ["", "\n{\n}", through_calls, through_table] {
-            let error = variables(&module(between)).unwrap_err().to_string();
+            let error = dynamic_variables(&module(between)).unwrap_err().to_string();
             assert!(error.contains("both `A` and `AB`"), "{error}");
         }
     }

@@ -36,8 +36,9 @@ impl<B: Copy, const RANK: usize> TensorMap<B, RANK> {
     ///
     /// # Safety
     ///
-    /// It has this rank, element strides of 1 and a box the size of `B`, and does not change during
-    /// `'a` (`tensor.map`). If a kernel wrote it, that is released (`tensor.rewrite`).
+    /// It has this rank, element strides of 1, no interleave, and a box the size of `B` whose rows fill
+    /// the span of any swizzle. It does not change during `'a` (`tensor.map`). If a kernel wrote it,
+    /// that is released (`tensor.rewrite`).
     pub unsafe fn acquire<'a>(map: *const Self) -> &'a Self {
         // SAFETY: the caller's promise.
         unsafe {
@@ -128,7 +129,8 @@ impl<B: Copy, const RANK: usize> TensorMap<B, RANK> {
     ///
     /// # Safety
     ///
-    /// As for [`copy::store`](crate::copy::store), with operands as `tensor.operands` says.
+    /// As for [`copy::store`](crate::copy::store), with operands as `tensor.operands` says. If a row
+    /// of the tensor ends within 16 bytes of the box, the rest of those is written too (`tensor.store`).
     #[track_caller]
     pub unsafe fn store(&self, corner: [i32; RANK], from: *const B) {
         require!(

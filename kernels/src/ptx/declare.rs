@@ -42,7 +42,8 @@ macro_rules! shared {
             ::core::arch::global_asm!(
                 ::core::concat!($space, " .align {align} .b8 ", ::core::stringify!($name), $length),
                 align = const __ALIGN,
-                size = const __SIZE,
+                // The assembler takes no empty array.
+                size = const if __SIZE == 0 { 1 } else { __SIZE },
             );
         }
         $(#[doc = $doc])*
