@@ -8,7 +8,7 @@ use crate::observe::{Action, BadOperands, Fault, Outcome, Party, Violation};
 use crate::order::Record;
 use crate::ptx::ir::{Proxy, TryCancel};
 use crate::setup::{ThreadId, owner, shared_address};
-use crate::state::{Piece, Source, Transfer};
+use crate::state::{Piece, Refusal, Source, Transfer};
 use crate::value::Byte;
 
 const REPLY_BYTES: u32 = 16;
@@ -28,10 +28,11 @@ pub(super) fn try_cancel(
     }
     let origin = rules.world.thread(id).origin(shape);
     let (record, refusals) = (origin.record, &rules.world.blocks[own as usize].refusals);
-    if let Some(&refusal) = refusals.iter().find(|it| origin.follows(it.stamp)) {
-        let parties = [origin.into(), Party::of(&refusal, shape)];
-        rules.report(Fault::new(Violation::CancelsAfterFailure, parties));
+    let is_known = |it: &&Refusal| it.is_seen || origin.follows(it.request.stamp);
+    if let Some(&refusal) = refusals.iter().find(is_known) {
+        report(rules, &record, &refusal);
     }
+    rules.world.block_mut(own).requests.insert(record);
 
     let succeeds = variant != Variant::Other && rules.world.admission.has_unstarted(setup);
     let cancelled = succeeds.then(|| shape.members(rules.world.cancel_next_cluster(setup))[0]);
@@ -56,7 +57,8 @@ pub(super) fn try_cancel(
         let barrier = shared_address(block, barrier);
         let end = rules.world.live_mbarrier(barrier).map(|it| it.next_end());
         if let Some(stamp) = end.filter(|_| !succeeds) {
-            (rules.world.block_mut(block).refusals).push(Record { stamp, ..record });
+            let (request, is_seen) = (Record { stamp, ..record }, false);
+            (rules.world.block_mut(block).refusals).push(Refusal { request, is_seen });
         }
         let piece = Piece {
             source: Source::Bytes(bytes.clone()),
@@ -71,4 +73,25 @@ pub(super) fn try_cancel(
         );
     }
     Ok(())
+}
+
+/// Notes the failures that a thread knows of after a wait. A request that it does not follow could come later.
+pub(super) fn note_wait(rules: &mut Rules, id: ThreadId) {
+    let thread = rules.world.threads[id as usize].clone();
+    let origin = thread.origin(&rules.setup.shape);
+    let block = rules.world.block_mut(thread.context.block);
+    let mut known = None;
+    for refusal in (block.refusals.iter_mut()).filter(|it| origin.follows(it.request.stamp)) {
+        refusal.is_seen = true;
+        known.get_or_insert(*refusal);
+    }
+    let late = block.requests.iter().find(|it| !origin.follows(it.stamp));
+    if let Some((request, refusal)) = late.copied().zip(known) {
+        report(rules, &request, &refusal);
+    }
+}
+
+fn report(rules: &mut Rules, request: &Record, refusal: &Refusal) {
+    let parties = [request, &refusal.request].map(|it| Party::of(it, &rules.setup.shape));
+    rules.report(Fault::new(Violation::CancelsAfterFailure, parties));
 }

@@ -355,13 +355,10 @@ fn transfer_accesses(
             true => Effect::Accumulate(reduction),
             false => Effect::Update,
         };
-        // A bulk reduction is relaxed at device scope, and `red.async` at cluster scope.
         write.strong = Some(Strength {
-            scope: match transfer.proxy {
-                Proxy::Async => Scope::Device,
-                _ => Scope::Cluster,
-            },
-            block: (transfer.proxy != Proxy::Async).then_some(block),
+            // The host issues none, so no wider scope can be told from the device's.
+            scope: transfer.scope.min(Scope::Device),
+            block: (transfer.scope < Scope::Device).then_some(block),
             scalar_bytes: reduction.bytes(),
             is_atomic: true,
         });

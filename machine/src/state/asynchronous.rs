@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::order::{Digest, Fingerprint, Stamp, View};
 use crate::ptx::alu::{Matrix, Reduction};
-use crate::ptx::ir::{GroupKind, Proxy};
+use crate::ptx::ir::{GroupKind, Proxy, Scope};
 use crate::setup::{Point, ThreadId};
 use crate::value::Byte;
 
@@ -106,6 +106,8 @@ pub(crate) struct Transfer {
     pub pieces: SmallVec<[Piece; 1]>,
     pub proxy: Proxy,
     pub reduction: Option<Reduction>,
+    /// That of a reduction.
+    pub scope: Scope,
     /// The address of its tensor map, if that is in global memory.
     pub map: Option<u64>,
     /// In its place, the stamp of a read of the map that has been judged at the issue.
@@ -118,6 +120,11 @@ impl Transfer {
             pieces,
             proxy,
             reduction: None,
+            // Unless it says otherwise, `red.async` has the cluster's and a bulk reduction the system's.
+            scope: match proxy {
+                Proxy::Async => Scope::System,
+                _ => Scope::Cluster,
+            },
             map: None,
             map_read: None,
         }

@@ -25,8 +25,18 @@ pub(crate) struct Block {
     /// The registers that its warps have given up, for each lane.
     pub register_pool: u32,
     pub tensor_memory: Option<Rc<TensorMemory>>,
-    /// Its requests to cancel a cluster that have failed, each under the stamp of the reply.
-    pub refusals: Vec<Record>,
+    /// Its requests to cancel a cluster.
+    pub requests: Records,
+    pub refusals: Vec<Refusal>,
+}
+
+/// A request to cancel a cluster that has failed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Refusal {
+    /// Under the stamp of the reply.
+    pub request: Record,
+    /// Whether a thread of the block has waited for that.
+    pub is_seen: bool,
 }
 
 impl Block {
@@ -41,6 +51,7 @@ impl Block {
             warpgroups: BTreeMap::new(),
             register_pool: 0,
             tensor_memory: None,
+            requests: Records::default(),
             refusals: Vec::new(),
         }
     }
@@ -63,6 +74,7 @@ impl Fingerprint for Block {
             warpgroups,
             register_pool,
             tensor_memory,
+            requests,
             refusals,
         } = self;
         started.iter().for_each(|&it| into.stamp(it));
@@ -75,7 +87,11 @@ impl Fingerprint for Block {
         }
         into.put(register_pool);
         tensor_memory.iter().for_each(|it| it.digest(into));
-        refusals.iter().for_each(|it| it.digest(into));
+        requests.digest(into);
+        for Refusal { request, is_seen } in refusals {
+            request.digest(into);
+            into.put(is_seen);
+        }
         into.view(exits, None);
         outside_uses.digest(into);
         for (id, barrier) in named {

@@ -29,7 +29,7 @@ use smallvec::SmallVec;
 pub(crate) use asynchronous::{
     AsyncId, AsyncOp, Completion, Factor, Issue, Piece, Queue, Reshape, Source, Transfer, Work,
 };
-pub(crate) use block::{Block, NamedState, WarpArrival, Warpgroup};
+pub(crate) use block::{Block, NamedState, Refusal, WarpArrival, Warpgroup};
 pub(crate) use class::{Class, Effect, Performer, Standing, Strength, TensorOp};
 pub(crate) use cluster::ClusterBarrier;
 pub(crate) use context::Context;

@@ -62,11 +62,12 @@ impl Words<'_> {
             }
             NeverInitialized(it) => alone(format!("uses {} as an mbarrier, which nobody has initialised yet", self.name(it))),
             Invalidated(it) => alone(format!("uses {}, which has been invalidated", self.name(it))),
-            InitNotOrdered { barrier, is_remote, .. } => {
+            InitNotOrdered { barrier, is_remote, is_earlier } => {
                 Account::new(format!("{agent} uses {}, but its init does not happen before that", self.name(barrier)))
                     .role(Kind::Other, "uses the barrier")
                     .role(Kind::Init, "initialises it")
                     .note(match is_remote {
+                        true if !is_earlier => "put a cluster barrier between the two: an arrival after the init, and a wait before the first use",
                         true => "publish the init with a releasing cluster arrival, or with `fence.mbarrier_init` before a relaxed one",
                         false => "synchronise the block between the init and the first use",
                     })
@@ -221,9 +222,9 @@ impl Words<'_> {
                 if to > from { "dec" } else { "inc" }
             )),
             TensorMemory(fault) => self.bad_tensor_use(fault, agent),
-            CancelsAfterFailure => alone("asks to cancel a cluster, after its block has seen such a request fail".into())
+            CancelsAfterFailure => alone("asks to cancel a cluster, when its block can have seen such a request fail".into())
                 .role(Kind::Other, "made the request that failed")
-                .note("leave the loop at the first reply that is not `is_canceled`"),
+                .note("wait for each reply before the next request, and leave the loop at the first that is not `is_canceled`"),
             EarlyAccess { address, later, ref earlier } => self.early_access(address, later, earlier),
             RegistersUnsynchronized => alone("changes its warp's register count again, though its warpgroup has not synchronised since the last change".into()),
         }
@@ -295,6 +296,7 @@ impl Words<'_> {
             ),
             BadOperands::NotOwnBlock(it) => format!("gives an asynchronous operation {}, where it takes only its own block's memory", self.name(it)),
             BadOperands::ReadsTooMuch { read, bytes } => format!("asks `cp.async` to read {read} bytes for a copy of {bytes}"),
+            BadOperands::IgnoresTooMuch(bytes) => format!("asks a bulk copy to ignore {bytes} bytes at one end, where 15 is the most"),
             BadOperands::Size(bytes) => format!("issues a bulk copy of {bytes} bytes, which is not a multiple of 16"),
             BadOperands::WithinOwnBlock => "issues a bulk copy within its own shared memory, where the destination must be in another block".into(),
             BadOperands::NoCluster => "issues an asynchronous store in a cluster of one block".into(),

@@ -302,3 +302,62 @@ fn a_bulk_reduction_may_stay_in_its_block_and_a_copy_may_not() {
     program("cp.reduce.async.bulk", ".add.s32").is_correct();
     program("cp.async.bulk", "").breaks(&[CopyOperands]);
 }
+
+#[test]
+fn bulk_reductions_are_atomic_within_their_scope() {
+    let program = |scope: &str| {
+        let reduce = format!(
+            "cp.reduce.async.bulk{scope}.global.shared::cta.bulk_group.add.noftz.f32 [%out], [s], 16;"
+        );
+        let end = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;";
+        let zero = "st.shared.v4.u32 [s], {0, 0, 0, 0};";
+        Program::new(1)
+            .blocks(2)
+            .all(&[zero, PROXY_FENCE, &reduce, end])
+    };
+    for scope in ["", ".relaxed.sys", ".relaxed.gpu"] {
+        program(scope).is_correct();
+    }
+    program(".relaxed.cta").breaks(&[NarrowScope]);
+}
+
+#[test]
+fn ignored_bytes_are_not_read_and_land_unwritten() {
+    let program = |ignored: &str, then: &str| {
+        let copy = format!(
+            "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob [s], [%out], 32, {ignored}, [b];"
+        );
+        let mut program = Program::new(1).with_barrier(1);
+        program.launch.arguments = vec![txbarrier_machine::Argument::Buffer {
+            len: 24,
+            contents: vec![1; 24],
+            residence: txbarrier_machine::Residence::Device,
+        }];
+        program.all(&[&arrive_expecting("b", 32), &copy, &wait("b", 0), then])
+    };
+    let is_copied = |at| read_expecting(at, 0x0101_0101);
+    program("4, 8", &(is_copied("s+4") + &is_copied("s+20"))).is_correct();
+    program("4, 7", "").breaks(&[OutOfBounds]);
+    program("16, 8", "").breaks(&[CopyOperands]);
+    for at in ["s", "s+24"] {
+        assert!(rules(&program("4, 8", &is_copied(at)).check()).contains(&Unwritten));
+    }
+}
+
+#[test]
+fn a_masked_store_moves_only_its_bytes() {
+    let program = |mask: &str| {
+        let store =
+            format!("cp.async.bulk.global.shared::cta.bulk_group.cp_mask [g], [s], 32, {mask};");
+        let end = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;";
+        let holds = |at, value| format!("ld.global.u32 %v, [g+{at}];") + &assert_value(value);
+        (Program::new(2).on_blackwell().zeroed())
+            .thread(
+                0,
+                &[&store, end, &holds(4, 0), &holds(20, 0), &holds(24, 7)],
+            )
+            .thread(1, &["st.global.u32 [g+16], 9;"])
+    };
+    program("0x00f0").is_correct();
+    program("0x00f8").breaks(&[CopyInFlight]);
+}

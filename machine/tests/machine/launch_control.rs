@@ -14,6 +14,12 @@ fn request(multicast: &str) -> String {
     request + &reply()
 }
 
+fn ask(at: &str, barrier: &str) -> String {
+    format!(
+        "clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 [{at}], [{barrier}];"
+    )
+}
+
 fn reply() -> String {
     wait("b", 0)
         + "{ .reg .b128 r; ld.shared.b128 r, [t];
@@ -84,11 +90,6 @@ fn a_multicast_reply_reaches_the_whole_cluster() {
 
 #[test]
 fn any_failure_that_has_been_seen_forbids_a_request() {
-    let ask = |at, barrier| {
-        format!(
-            "clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 [{at}], [{barrier}];"
-        )
-    };
     let second = [
         init("c", 1),
         arrive_expecting("c", 16),
@@ -106,4 +107,20 @@ fn any_failure_that_has_been_seen_forbids_a_request() {
     blocks(1)
         .all(&[&ask("t", "b"), &second, &third])
         .breaks(&[Rule::CancelAfterFailure]);
+}
+
+#[test]
+fn a_failure_that_another_thread_can_have_seen_forbids_a_request() {
+    let [first, second] = [("t", "b"), ("t+16", "c")]
+        .map(|(at, barrier)| arrive_expecting(barrier, 16) + &ask(at, barrier));
+    for (asker, reader) in [(0, 32), (32, 0)] {
+        let program = |between: &str| {
+            let start = Program::new(33).on_blackwell().thread(0, &[&init("c", 1)]);
+            (start.with_barrier(1).thread(asker, &[&first, &second]))
+                .all(&[between])
+                .thread(reader, &[&wait("b", 0), &wait("c", 0)])
+        };
+        program("").breaks(&[Rule::CancelAfterFailure]);
+        program(SYNC).is_correct();
+    }
 }

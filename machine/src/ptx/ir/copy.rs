@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Address, Operand};
+use super::{Address, Operand, Scope};
 use crate::ptx::alu::{Combine, Reduction};
 
 /// The three kinds of operation that a thread commits and awaits in groups.
@@ -45,6 +45,29 @@ pub(crate) struct BulkCopy {
     pub bytes: Operand,
     pub completion: Completion,
     pub reduction: Option<Reduction>,
+    /// That of a reduction.
+    pub scope: Scope,
+    pub part: Part,
+}
+
+/// Which of its bytes a bulk copy moves.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Part {
+    All,
+    /// `.ignore_oob`: so many at the start and at the end are not read, and land indeterminate.
+    Inner([Operand; 2]),
+    /// `.cp_mask`: those of each 16 whose bits are set.
+    Masked(Operand),
+}
+
+impl Part {
+    pub fn operands(&self) -> &[Operand] {
+        match self {
+            Self::All => &[],
+            Self::Inner(ignored) => ignored,
+            Self::Masked(mask) => std::slice::from_ref(mask),
+        }
+    }
 }
 
 /// The tiled forms of `cp.async.bulk.tensor` and `cp.reduce.async.bulk.tensor`. One that

@@ -242,6 +242,7 @@ impl Op {
                 .address(&copy.dst)
                 .address(&copy.src)
                 .operands([copy.bytes])
+                .operands(copy.part.operands().iter().copied())
                 .completion(copy.completion),
             Self::TensorCopy(copy) => it
                 .on(Object::Deferred(Proxy::Async))

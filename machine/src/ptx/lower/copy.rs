@@ -6,7 +6,8 @@ use super::modifiers::needed;
 use super::scope::{Binding, Register};
 use super::{Lowered, malformed, unsupported};
 use crate::ptx::ir::{
-    AsyncStore, BulkCopy, Completion, CpAsync, GroupKind, Op, Operand, Space, TensorCopy,
+    AsyncStore, BulkCopy, Completion, CpAsync, GroupKind, Op, Operand, Order, Part, Scope, Space,
+    TensorCopy,
 };
 use crate::ptx::syntax::{Term, Type};
 
@@ -151,13 +152,25 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn bulk_copy(&mut self) -> Lowered {
-        let reduction = if self.modifiers.take("reduce") {
+        let (reduction, scope) = if self.modifiers.take("reduce") {
             let (combine, ty) = (needed(self.modifiers.combine())?, self.modifiers.ty()?);
-            Some(self.modifiers.reduction(combine, ty)?)
+            let semantics = self.modifiers.semantics(&[Order::Relaxed], Scope::System);
+            (
+                Some(self.modifiers.reduction(combine, ty)?),
+                semantics.scope,
+            )
         } else {
-            None
+            (None, Scope::System)
         };
+        let mut part = Part::All;
+        if self.modifiers.take("cp_mask") {
+            part = Part::Masked(self.last_operand(Type::unsigned(16))?);
+        }
         let (to, from, completion) = self.completion()?;
+        if self.modifiers.take("ignore_oob") {
+            let right = self.last_operand(Type::U32)?;
+            part = Part::Inner([self.last_operand(Type::U32)?, right]);
+        }
         let [destination, source, size] = self.operands()?;
         let (dst, src, bytes) = (
             self.address(destination, to)?,
@@ -170,6 +183,8 @@ impl<'a> Builder<'a, '_> {
             bytes,
             completion,
             reduction,
+            scope,
+            part,
         })));
         Ok(())
     }

@@ -167,10 +167,12 @@ impl<'a> Modifiers<'a> {
     }
 
     pub fn reduction(&mut self, combine: Combine, ty: Type) -> Lowered<Reduction> {
+        // A sum of singles that flushing would change is not computed, with this or without.
+        let keeps_subnormals = self.take("noftz");
         let element = match ty {
             Type::Int(int) if int.bits >= 16 => Element::Int(int),
             Type::Float(format @ (Float::F32 | Float::F64)) => Element::Float(format),
-            _ if !self.take("noftz") && combine == Combine::Add => {
+            _ if !keeps_subnormals && combine == Combine::Add => {
                 return Err(Problem::Unsupported(None));
             }
             Type::Float(format @ (Float::F16 | Float::Bf16)) => Element::Float(format),

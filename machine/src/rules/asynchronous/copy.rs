@@ -1,14 +1,17 @@
 //! The issue of `cp.async`, of bulk copies, and of `st.async` and `red.async`.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::issue;
 use crate::observe::{BadOperands, BadTensorUse, Outcome};
-use crate::ptx::ir::{self, Address, AsyncStore, BulkCopy, CpAsync, GroupKind, Proxy, Space};
+use crate::ptx::ir::{self, Address, AsyncStore, BulkCopy, CpAsync, GroupKind, Part, Proxy, Space};
 use crate::rules::footprint::region;
 use crate::rules::{Rules, mbarrier};
-use crate::setup::{Region, ThreadId, owner, shared_address};
-use crate::state::{Completion, Piece, Queue, Source, Transfer, Work};
+use crate::setup::{BadAddress, Region, ThreadId, owner, shared_address};
+use crate::state::{Completion, Context, Piece, Queue, Source, Transfer, Work};
+use crate::value::Byte;
 
 /// The unit of a bulk copy's size and addresses.
 const BULK_ALIGN: u32 = 16;
@@ -81,21 +84,74 @@ pub(in crate::rules) fn bulk_copy(rules: &mut Rules, id: ThreadId, copy: &BulkCo
     if !bytes.is_multiple_of(BULK_ALIGN) {
         return Err(BadOperands::Size(bytes).into());
     }
-    let source = locate(rules, id, &copy.src, bytes, BULK_ALIGN)?;
+    let read = read_bytes(rules.world.context(id), copy.part, bytes)?;
+    let source = locate_source(rules, id, &copy.src, &read)?;
     let destination = locate(rules, id, &copy.dst, bytes, BULK_ALIGN)?;
     if copy.reduction.is_none() && owner(source).is_some() && owner(source) == owner(destination) {
         return Err(BadOperands::WithinOwnBlock.into());
     }
-    let piece = Piece {
-        source: Source::Memory(source),
-        destination,
-        bytes,
+    let piece = |span: Range<u32>| Piece {
+        source: match read.contains(&span.start) || bytes == 0 {
+            true => Source::Memory(source + u64::from(span.start)),
+            false => Source::Bytes(vec![Byte::UNWRITTEN; span.len()]),
+        },
+        destination: destination + u64::from(span.start),
+        bytes: span.len() as u32,
+    };
+    let pieces = match copy.part {
+        Part::All => [piece(0..bytes)].into(),
+        Part::Inner(_) => {
+            let spans = [0..read.start, read.clone(), read.end..bytes];
+            spans
+                .into_iter()
+                .filter(|it| !it.is_empty())
+                .map(piece)
+                .collect()
+        }
+        Part::Masked(mask) => {
+            let mask = rules.world.context(id).word(mask);
+            let chosen = Vec::from_iter((0..bytes).filter(|it| mask >> (it % BULK_ALIGN) & 1 == 1));
+            let runs = chosen.chunk_by(|a, b| a + 1 == *b);
+            runs.map(|it| piece(it[0]..it[0] + it.len() as u32))
+                .collect()
+        }
     };
     let transfer = Transfer {
         reduction: copy.reduction,
-        ..Transfer::new([piece].into(), Proxy::Async)
+        scope: copy.scope,
+        ..Transfer::new(pieces, Proxy::Async)
     };
     dispatch(rules, id, transfer, copy.completion)
+}
+
+/// The bytes of a bulk copy's source that must exist.
+fn read_bytes(context: &Context, part: Part, bytes: u32) -> Outcome<Range<u32>> {
+    let Part::Inner(ignored) = part else {
+        return Ok(0..bytes);
+    };
+    let [left, right] = ignored.map(|it| context.word(it));
+    if left.max(right) >= BULK_ALIGN {
+        return Err(BadOperands::IgnoresTooMuch(left.max(right)).into());
+    }
+    let start = left.min(bytes);
+    Ok(start..bytes.saturating_sub(right).max(start))
+}
+
+/// Finds the start of a bulk copy's source, of which only some bytes are `read`.
+fn locate_source(rules: &Rules, id: ThreadId, source: &Address, read: &Range<u32>) -> Outcome<u64> {
+    let offset = source.offset + i64::from(read.start);
+    let first = locate(
+        rules,
+        id,
+        &Address { offset, ..*source },
+        read.len() as u32,
+        1,
+    )?;
+    let (address, align) = (first - u64::from(read.start), BULK_ALIGN.into());
+    match address.is_multiple_of(align) {
+        true => Ok(address),
+        false => Err(BadAddress::Misaligned { address, align }.into()),
+    }
 }
 
 pub(in crate::rules) fn async_store(

@@ -13,7 +13,9 @@ pub(crate) use stale::awaited_end;
 pub(super) use stale::{lags, miss};
 pub(super) use update::{Timing, apply};
 
-use super::{Access, BarrierOperation, Footprint, Rules, Touch, asynchronous, patterns, race};
+use super::{
+    Access, BarrierOperation, Footprint, Rules, Touch, asynchronous, cancel, patterns, race,
+};
 use crate::Rule;
 use crate::observe::{Action, BarrierCounts, BarrierId, Fault, Outcome, Party, Violation};
 use crate::order::{Extent, Knowledge, Origin, Record, Stamp};
@@ -282,6 +284,9 @@ fn test(
             semantics,
             None,
         );
+        if rules.setup.features.cancels {
+            cancel::note_wait(rules, id);
+        }
     }
     if is_late {
         rules.report(Fault::new(

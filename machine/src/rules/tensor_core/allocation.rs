@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::cells::{Operation, judge};
 use super::check_warp;
-use crate::observe::{Action, BadTensorUse, Cause, Fault, Outcome, Party};
+use crate::observe::{Action, BadTensorUse, Cause, Fault, Obstacle, Outcome, Party};
 use crate::order::{Record, Stamp, View};
 use crate::ptx::ir::{Proxy, TensorAction};
 use crate::rules::footprint::{locate, region};
@@ -111,6 +111,10 @@ fn check_allocation(
     exclusive: bool,
 ) -> Outcome<()> {
     let is_whole = columns.is_power_of_two() || exclusive && columns.is_multiple_of(UNIT);
+    if exclusive && columns > Cell::COLUMNS && rules.setup.module.target().starts_with("sm_107") {
+        let limit = "the machine does not model the columns of tensor memory past the first 512";
+        return Err(Obstacle::Unsupported(limit.into()).into());
+    }
     if !is_whole || !(UNIT..=Cell::COLUMNS).contains(&columns) {
         return Err(BadTensorUse::Columns(columns).into());
     }
