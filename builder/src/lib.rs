@@ -48,15 +48,16 @@ pub fn compile(kernel: impl AsRef<Path>, arch: Arch) {
     }
 }
 
-fn try_compile(kernel: &Path, arch: Arch) -> Result<()> {
+fn try_compile(given: &Path, arch: Arch) -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").context("this is not a build script")?);
-    let kernel = fs_err::canonicalize(kernel)?;
-    let (Some(folder), Some(name)) = (kernel.parent(), kernel.file_stem()) else {
-        anyhow::bail!("{} is not a file", kernel.display());
+    // A link has its own name, and may be pointed elsewhere.
+    println!("cargo::rerun-if-changed={}", given.display());
+    let kernel = fs_err::canonicalize(given)?;
+    let (Some(folder), Some(name)) = (kernel.parent(), given.file_stem()) else {
+        anyhow::bail!("{} is not a file", given.display());
     };
     let name = name.display();
     claim(name.to_string())?;
-    println!("cargo::rerun-if-changed={}", kernel.display());
 
     let project = out.join(format!("{name}-kernel"));
     let emitted = project::build(&project, &kernel, folder, arch)?;

@@ -82,13 +82,13 @@ pub fn build(project: &Path, kernel: &Path, folder: &Path, arch: Arch) -> Result
     for line in warnings.flat_map(str::lines) {
         println!("cargo::warning={line}");
     }
-    let built = project.join("target/nvptx64-nvidia-cuda/kernel");
-    let rules = fs_err::read_to_string(built.join("libkernel.d"))?;
+    let built = |folder: &str| project.join(folder).join("nvptx64-nvidia-cuda/kernel");
+    let rules = fs_err::read_to_string(built("target").join("libkernel.d"))?;
     for file in prerequisites(&rules).filter(|file| !Path::new(file).starts_with(project)) {
         println!("cargo::rerun-if-changed={file}");
     }
     // Only rustc's own rules name the variables that `env!` has read.
-    for entry in fs_err::read_dir(built.join("deps"))? {
+    for entry in fs_err::read_dir(built("build").join("deps"))? {
         let path = entry?.path();
         if path.extension().is_some_and(|it| it == "d") {
             for variable in variables(&fs_err::read_to_string(path)?) {
@@ -123,7 +123,7 @@ fn cargo(project: &Path, folder: &Path, arch: Arch) -> Result<Command> {
         .env("RUSTC_BOOTSTRAP", "1")
         .env("CARGO_ENCODED_RUSTFLAGS", flags.replace(' ', "\x1f"))
         // The outer cargo holds the lock on a build directory that the user has set.
-        .env("CARGO_BUILD_BUILD_DIR", project.join("target"))
+        .env("CARGO_BUILD_BUILD_DIR", project.join("build"))
         .env("CARGO_INCREMENTAL", "0")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .args([

@@ -1,6 +1,6 @@
 //! The shared variables, and those of them in dynamic shared memory.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
@@ -36,17 +36,19 @@ pub fn dynamic_variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
             .split_once("[]; // ")?;
         Some((declaration.rsplit(' ').next()?, bytes.parse().ok()?))
     }));
-    let functions = Vec::from_iter(
-        ptx.split(".func ")
-            .flat_map(|it| it.split(".entry "))
-            .filter_map(Function::parse),
-    );
+    let functions = ptx.split(".func ").flat_map(|it| it.split(".entry "));
+    let functions = Vec::from_iter(functions.filter_map(Function::parse));
     let tables = ptx.lines().filter_map(Function::of_table);
-    let all = Vec::from_iter(functions.iter().copied().chain(tables));
+    let mut names = BTreeMap::<_, BTreeSet<_>>::new();
+    for function in functions.iter().copied().chain(tables) {
+        names
+            .entry(function.name)
+            .or_default()
+            .extend(function.names());
+    }
     for function in &functions {
-        let code = function.reached_code(&all);
-        let is_used = |(name, _): &&(&str, u32)| code.contains(&format!(", {name}+1;"));
-        let mut used = variables.iter().filter(is_used);
+        let reached = reached(&names, function.name);
+        let mut used = variables.iter().filter(|it| reached.contains(it.0));
         if let (Some((first, _)), Some((second, _))) = (used.next(), used.next()) {
             bail!(
                 "one kernel uses both `{first}` and `{second}`, which have the same address: \
@@ -55,6 +57,15 @@ pub fn dynamic_variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
         }
     }
     Ok(variables)
+}
+
+/// All that a function names, itself or through those that it names.
+fn reached<'a>(names: &BTreeMap<&str, BTreeSet<&'a str>>, start: &'a str) -> BTreeSet<&'a str> {
+    let (mut reached, mut open) = (BTreeSet::new(), vec![start]);
+    while let Some(name) = open.pop() {
+        open.extend((names.get(name).into_iter().flatten()).filter(|&&it| reached.insert(it)));
+    }
+    reached
 }
 
 #[derive(Clone, Copy)]
@@ -88,20 +99,11 @@ impl<'a> Function<'a> {
         Some(Self { name, body })
     }
 
-    /// Its body, and those of the functions that are named in what it reaches.
-    fn reached_code(&self, all: &[Self]) -> String {
-        let (mut code, mut rest) = (self.body.to_owned(), Vec::from_iter(all));
-        let is_gap = |c: char| !c.is_ascii_alphanumeric() && !"_$.".contains(c);
-        while let Some(index) = (rest.iter()).position(|it| {
-            let lines = code.lines().flat_map(|it| it.split("//").next());
-            lines
-                .flat_map(|it| it.split(is_gap))
-                .any(|word| word == it.name)
-        }) {
-            code += rest.swap_remove(index).body;
-            code.push('\n');
-        }
-        code
+    /// The words of its body that may be symbols.
+    fn names(self) -> impl Iterator<Item = &'a str> {
+        let is_gap = |c: char| !c.is_ascii_alphanumeric() && !"_$.%".contains(c);
+        let code = self.body.lines().filter_map(|it| it.split("//").next());
+        (code.flat_map(move |it| it.split(is_gap))).filter(|it| !it.starts_with(['%', '$']))
     }
 }
 
@@ -125,6 +127,13 @@ mod tests {
             .unwrap(),
             [("A", 32), ("AB", 65536)]
         );
+    }
+
+    #[test]
+    fn calls_are_followed_through_much_of_core() {
+        let call = |it| format!("\n}}\n.func f{it}()\n{{\n\tcall.uni f{}, ();", it - 1);
+        let chain = String::from_iter((1..300).map(call)).replace("f0,", "f,");
+        assert!(dynamic_variables(&module(&chain)).is_err());
     }
 
     #[test]
