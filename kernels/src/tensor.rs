@@ -157,10 +157,15 @@ impl<B: Copy, const RANK: usize> TensorMap<B, RANK> {
     ///
     /// # Safety
     ///
-    /// The map and `data` are in global memory. Every copy through the map has read it, and each
-    /// later one follows a new `acquire` (`tensor.rewrite`).
+    /// The map and `data` are in global memory, and `data` at a multiple of 16. Every copy through the
+    /// map has read it, and each later one follows a new `acquire` (`tensor.rewrite`).
     #[doc(alias = "tensormap.replace")]
+    #[track_caller]
     pub unsafe fn retarget<T>(&mut self, data: *mut T) {
+        require!(
+            data.addr().is_multiple_of(16),
+            "tensor.rewrite: a tensor must start at a multiple of 16"
+        );
         let data = crate::ptx::GlobalAddress::of(data);
         // SAFETY: the caller's promise.
         unsafe { tensor::replace_address(self.opaque.as_mut_ptr(), data) };

@@ -60,7 +60,11 @@ impl<T: Copy> Member<T> {
         // Everyone gave up reading this half of the seat before arriving in the last round.
         seats[thread::index() as usize][round as usize % 2].set(Some((round, value)));
         self.participant.sync();
-        Shares { seats, round }
+        let shares = Shares { seats, round };
+        if round % SWEEP >= SWEEP - 2 {
+            shares.clear_seats_of_leavers();
+        }
+        shares
     }
 }
 // ANCHOR_END: member
@@ -85,3 +89,19 @@ impl<T: Copy> Shares<'_, T> {
     }
 }
 // ANCHOR_END: shares
+
+/// The rounds from one clearing of both halves to the next.
+const SWEEP: u32 = 1 << 16;
+
+impl<T: Copy> Shares<'_, T> {
+    /// Rounds wrap, and an old value would then pass for a new one. Nobody else uses the next
+    /// round's half of these seats before the first member arrives again.
+    fn clear_seats_of_leavers(&self) {
+        let indices = 0..self.seats.len() as u32;
+        if indices.clone().find(|&it| self.get(it).is_some()) == Some(thread::index()) {
+            for index in indices.filter(|&it| self.get(it).is_none()) {
+                self.seats[index as usize][!self.round as usize % 2].set(None);
+            }
+        }
+    }
+}

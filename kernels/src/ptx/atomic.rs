@@ -36,7 +36,8 @@ macro_rules! atomic {
         /// `S` to include every thread whose access is not ordered with it (`race.scope`).
         ///
         /// # Panics
-        /// On a GPU, an access panics if its order is `SeqCst` or one that `core` refuses too.
+        /// On a GPU, an access panics if its order is `SeqCst` or one that `core` refuses too. So does
+        /// one that acquires and gives no value.
         #[repr(transparent)]
         pub struct $name(host::$name);
 

@@ -110,7 +110,8 @@ pub unsafe fn load_in_pair<const RANK: usize>(
 /// Points a map in global or shared memory at other data. For sm_90a and sm_100a.
 ///
 /// # Safety
-/// It is a weak write of all 128 bytes (`race.unordered`, `race.in-flight`).
+/// It is a weak write of all 128 bytes (`race.unordered`, `race.in-flight`), and `data` is at a
+/// multiple of 16 (`tensor.rewrite`).
 #[inline(always)]
 pub unsafe fn replace_address(map: *mut u8, data: GlobalAddress) {
     asm!("tensormap.replace.tile.global_address.b1024.b64 [{}], {};",
