@@ -6,7 +6,7 @@ use crate::check::{ensure_stacks_fit, goal};
 use crate::observe::{Action, BarrierCounts, Crowd, Log, Stance, Step};
 use crate::schedule::Word;
 use crate::search::ByHand;
-use crate::setup::{Point, Setup, WARP};
+use crate::setup::{Point, Setup, WARP, refuse};
 use crate::storage::Storage;
 use crate::wording::{Names, Words};
 use crate::{
@@ -81,13 +81,16 @@ pub struct Party {
 ///
 /// # Errors
 ///
-/// If [`check`](crate::check) would refuse the launch.
+/// If [`check`](crate::check) would refuse the launch, or if it has a kernel [before it](Launch::after).
 pub fn step_through(
     module: &Module,
     launch: &Launch,
     options: &Options,
     choices: &[Choice],
 ) -> Result<Position, LaunchError> {
+    if launch.after.is_some() {
+        refuse!("a dependent launch cannot be stepped through: check it whole");
+    }
     let mut storage = Storage::default();
     let variables = storage.load(module, &[])?;
     let setup = &Setup::new(module, &storage, &variables, launch, options)?;

@@ -99,6 +99,7 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
         let has_race = of_kind(Kind::Race).any(|it| family[it.0] == family[index]);
         let explains = |it: &Clue| match it.says {
             Says::Arrivers { .. } => true,
+            Says::ArrivesTwice { .. } => !is_late,
             Says::Absent { .. } => !is_held_up && !has_race,
             _ => !is_held_up,
         };

@@ -3,6 +3,7 @@
 
 mod census;
 mod crowd;
+mod deadlock;
 mod event;
 mod excerpt;
 mod fault;
@@ -20,11 +21,11 @@ mod visits;
 
 pub(crate) use census::{Census, Clue, Init, Says};
 pub(crate) use crowd::Crowd;
+pub(crate) use deadlock::{Cause, Deadlock, Waiters};
 pub(crate) use event::{Action, BarrierCounts, BarrierId, Event, Pending, Stale, Update};
 pub(crate) use excerpt::{Entry, Excerpt, Quoted};
 pub(crate) use fault::{
-    BadOperands, Cause, Deadlock, Fault, FaultKey, Halt, Obstacle, Outcome, Party, Race, Sink,
-    Violation, Waiters,
+    BadOperands, Fault, FaultKey, Halt, Obstacle, Outcome, Party, Race, Sink, Violation,
 };
 pub(crate) use fields::{Field, Fields};
 pub(crate) use findings::Findings;

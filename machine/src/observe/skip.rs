@@ -1,9 +1,10 @@
 //! A wait or an arrival that a thread has left out, and how to find one.
 
-use super::{Action, BarrierId, Fault, Log, Party, Step, Violation};
-use crate::ptx::ir::{MbarrierAction, NamedAction, Op, TensorAction};
-use crate::setup::{Point, Setup, owner};
-use crate::{Agent, Rule};
+use super::{Action, BarrierId, Cause, Fault, Log, Party, Step, Violation};
+use crate::Agent;
+use crate::ptx::flow::{Offset, Pointee};
+use crate::ptx::ir::{Address, MbarrierAction, NamedAction, Op, Pc, TensorAction};
+use crate::setup::{Point, Setup, owner, shared_address};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Skip {
@@ -63,17 +64,19 @@ impl Skip {
         None
     }
 
-    /// For a phase that lacks arrivals, the only line of its function whose arrival was always gone past.
+    /// For a phase that lacks arrivals, the only line of its function whose arrival there was always gone past.
     /// `executed` tells, by `Pc`, which instructions some thread ran.
     pub fn of_arrival(setup: &Setup, fault: &Fault, executed: &[bool]) -> Option<Self> {
         let Party { agent, point } = fault.parties[0];
         let code = setup.module.function_at(point.pc).code.clone();
         let (start, ran) = (code.start, |pc| executed[pc as usize]);
-        let arrivals = code.filter(|&pc| match setup.op(pc) {
-            Op::Mbarrier(it) => matches!(it.action, MbarrierAction::Arrive { .. }),
-            Op::Tcgen05(it) => matches!(it.action, TensorAction::Commit { .. }),
-            _ => false,
-        });
+        let Violation::Deadlock(deadlock) = &fault.violation else {
+            return None;
+        };
+        let Cause::Arrivals(awaited) = deadlock.waiters[0].cause else {
+            return None;
+        };
+        let arrivals = code.filter(|&pc| arrival_at(setup.op(pc)).is_some());
         // The instructions with which it was always left out.
         let left_out = |pc| match (start..pc)
             .rfind(|&it| ran(it))
@@ -96,16 +99,45 @@ impl Skip {
             })
         };
         let mut skipped = (others.iter().copied())
-            .filter(|&pc| pc > start && !taken.contains(&position(pc)) && is_gone_past(pc));
-        let pc = skipped
-            .next()
-            .filter(|_| fault.rule() == Rule::MissingArrivals)?;
+            .filter(|&pc| pc > start && !taken.contains(&position(pc)) && is_gone_past(pc))
+            .filter(|&pc| {
+                arrival_at(setup.op(pc)).is_some_and(|it| may_name(setup, pc, it, awaited))
+            });
+        let pc = skipped.next()?;
         (skipped.all(|it| position(it) == position(pc))).then_some(Self {
             agent,
             point: Point { pc, ..point },
             omission: Omission::Arrival,
         })
     }
+}
+
+/// The barrier on which an instruction arrives.
+fn arrival_at(op: &Op) -> Option<&Address> {
+    match op {
+        Op::Mbarrier(it) => {
+            matches!(it.action, MbarrierAction::Arrive { .. }).then_some(&it.address)
+        }
+        Op::Tcgen05(it) if let TensorAction::Commit { barrier, .. } = &it.action => Some(barrier),
+        _ => None,
+    }
+}
+
+/// Whether the address in an instruction can be that of a barrier.
+fn may_name(setup: &Setup, pc: Pc, address: &Address, barrier: u64) -> bool {
+    /// The most bytes that an array of barriers is taken to have.
+    const ARRAY: u32 = 256;
+    let Some(Pointee { variable, offset }) = setup.module.pointee(pc, address) else {
+        return true;
+    };
+    let own = setup.layout.offset_in_object(barrier);
+    let start = shared_address(0, barrier) - own;
+    shared_address(0, setup.layout.variable(variable)) == start
+        && match offset {
+            Offset::Exact(at) => at == own as u32,
+            Offset::Indexed(at) => (own as u32).wrapping_sub(at) < ARRAY,
+            Offset::Unknown => true,
+        }
 }
 
 fn may_wait(op: &Op) -> bool {

@@ -239,6 +239,8 @@ pub(super) type Point = [u32; 3];
 pub(super) struct Loc<'a> {
     pub point: Point,
     pub inlined_at: Option<Point>,
+    /// The label of the inlined function's name, or nothing.
+    pub function: &'a str,
     /// The rest of its line.
     pub comment: &'a str,
 }

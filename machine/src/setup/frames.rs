@@ -25,8 +25,8 @@ const PRIMITIVES: &[&str] = &[
 
 /// What each inlined call holds.
 pub(super) struct Calls {
-    /// The line that has all that it does to other threads, if one has.
-    only_line: FxHashMap<SourceId, Option<SourceId>>,
+    /// By call and function: the line that has all that it does to other threads, if one has.
+    only_line: FxHashMap<(SourceId, u32), Option<SourceId>>,
     /// Those with a branch of their own, as a loop around a test has.
     branching: FxHashSet<SourceId>,
 }
@@ -40,8 +40,10 @@ impl Calls {
         };
         for instruction in module.code.iter().filter(|it| is_noticed(&it.op)) {
             let mut inner = instruction.source;
-            while let Some(call) = inner.and_then(|it| module.sources[it.0 as usize].inlined_at) {
-                let only = calls.entry(call).or_insert(inner);
+            while let Some(source) = inner.map(|it| module.sources[it.0 as usize])
+                && let Some(call) = source.inlined_at
+            {
+                let only = calls.entry((call, source.function)).or_insert(inner);
                 if *only != inner {
                     *only = None;
                 }
@@ -76,7 +78,10 @@ impl Calls {
         let kernel_file = frames.clone().last().map(|it| source(it).file);
         let wraps = |frame: &SourceId| {
             let Source {
-                file, inlined_at, ..
+                file,
+                inlined_at,
+                function,
+                ..
             } = source(*frame);
             // However many lines a library's primitive has, it is one step.
             let is_step = Some(file) != kernel_file && is_primitive(&module.files[file as usize]);
@@ -87,8 +92,9 @@ impl Calls {
                     || source(call).file == file
             };
             is_step
-                || inlined_at
-                    .is_some_and(|call| self.only_line.get(&call) != Some(&None) && is_helper(call))
+                || inlined_at.is_some_and(|call| {
+                    self.only_line.get(&(call, function)) != Some(&None) && is_helper(call)
+                })
         };
         frames.take_while(wraps).count()
     }

@@ -47,9 +47,10 @@ impl Words<'_> {
                 self.crowd(crowd),
                 phase - 1
             ),
-            Says::ArrivesTwice(agent) => {
-                format!("{agent} arrives on {name} for the second time in one phase")
-            }
+            Says::ArrivesTwice { agent, expected } => format!(
+                "{name} expects {} in each phase, and {agent} arrives twice in one",
+                counted(expected, "arrival")
+            ),
             Says::Bytes {
                 announced,
                 copied,

@@ -316,3 +316,55 @@ fn an_arrival_behind_a_hang_has_no_false_condition() {
     let report = program.thread(32, &[&unrolled]).check();
     assert!(!clues(&report).iter().any(|it| it.contains("condition")));
 }
+
+#[test]
+fn an_arrival_that_is_switched_off_is_a_clue_only_on_its_own_barrier() {
+    let is_blamed = |address: &str| {
+        let off = format!(
+            "setp.eq.u32 %q, %t, 9; {address} @%q {} mov.u32 %v, 0;",
+            arrive("a")
+        );
+        let steps = [
+            &init("t+8", 1),
+            "{ .reg .u32 a, base;",
+            &at(5, &off),
+            "}",
+            &at(6, &wait("t+8", 0)),
+        ];
+        let report = Program::new(1).all(&steps).check();
+        clues(&report).iter().any(|it| it.contains("condition"))
+    };
+    assert!(is_blamed("mov.u32 base, t; add.u32 a, base, 8;"));
+    assert!(is_blamed("mov.u32 base, t; mad.lo.u32 a, %t, 8, base;"));
+    assert!(!is_blamed("mov.u32 base, t; add.u32 a, base, 16;"));
+    assert!(!is_blamed("mov.u32 a, c;"));
+}
+
+#[test]
+fn a_second_arrival_is_no_clue_if_the_count_needs_it() {
+    let is_blamed = |threads| {
+        let lap = at(7, &arrive("b")) + &at(8, &arrive("b"));
+        let report = Program::new(threads)
+            .with_barrier(2)
+            .all(&[&repeat(2, &[&lap])])
+            .check();
+        assert!(!report.findings.is_empty());
+        clues(&report).iter().any(|it| it.contains("twice in one"))
+    };
+    assert!(is_blamed(2) && !is_blamed(1));
+}
+
+#[test]
+fn a_wait_that_the_first_lap_leaves_out_is_not_told_to_flip_its_parity() {
+    let lap = format!(
+        "setp.eq.u32 %q, %i, 0; @%q bra ON; {} ON: {}",
+        at(5, &wait("b", 0)),
+        at(6, &arrive("t"))
+    );
+    let program = Program::new(33)
+        .thread(0, &[&init("c", 1), &init("t", 1)])
+        .with_barrier(1);
+    let program = program.thread(0, &[&repeat(2, &[&lap])]);
+    let report = program.thread(32, &[&at(9, &wait("c", 0))]).check();
+    assert_eq!(clues(&report), [""; 0]);
+}

@@ -314,3 +314,34 @@ fn a_copy_of_what_was_computed_from_unwritten_memory_says_so() {
     let report = Program::new(1).all(&steps).breaks(&[Unwritten]);
     assert!(report.findings[0].message.contains("computed from"));
 }
+
+#[test]
+fn an_early_arrival_tells_what_let_its_thread_through() {
+    let program = Program::new(33).thread(0, &[&init("c", 1)]).with_barrier(1);
+    let program = program.thread(
+        0,
+        &[
+            &at(5, &arrive("b")),
+            &at(6, &wait("c", 0)),
+            &at(7, &arrive("b")),
+        ],
+    );
+    let report = program.thread(32, &[&at(9, &arrive("c"))]).check();
+    let told = trace(&report.findings[0]);
+    assert!(
+        told.iter().any(|it| it.starts_with("thread 32 arrives")),
+        "{told:#?}"
+    );
+}
+
+#[test]
+fn two_wrappers_on_one_line_stand_at_that_line() {
+    let call = |line, name, step: &str| {
+        format!(".loc 1 10 1\n.loc 1 {line} 1, function_name {name}, inlined_at 1 10 1\n{step}")
+    };
+    let program = Program::new(1).with_barrier(2);
+    assert_eq!(
+        lines(&program.all(&[&call(1, "f", &arrive("b")), &call(2, "g", &wait("b", 0))])),
+        [10]
+    );
+}

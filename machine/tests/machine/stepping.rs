@@ -113,3 +113,11 @@ fn lanes_that_stand_alike_are_one_party() {
     assert!(end.is_over && end.parties.iter().all(|it| !it.can_move));
     assert_eq!(faults(&end), rules(&program.check()));
 }
+
+#[test]
+fn a_dependent_launch_is_refused() {
+    let program = Program::new(1).after("");
+    let module = Module::parse(&program.ptx()).unwrap();
+    let error = step_through(&module, &program.launch, &Options::default(), &[]).unwrap_err();
+    assert!(error.to_string().contains("dependent launch"));
+}

@@ -70,6 +70,20 @@ impl Census {
                 .any(|it| it.passes.contains_key(&wait))
     }
 
+    /// Whether a thread has arrived or copied below its wait, and so has left the wait out in its first laps.
+    fn has_been_past(&self, setup: &Setup, waiters: &Waiters) -> bool {
+        let position = |point| setup.points.position(setup.module, point);
+        let (agent, (home, line)) = (
+            setup.shape.agent(waiters.threads[0]),
+            position(waiters.point),
+        );
+        let phases = (self.tallies.values()).flat_map(|it| it.arrivals.iter().chain(&it.senders));
+        let mut shares = phases
+            .filter_map(|it| it.get(&agent))
+            .map(|it| position(it.point));
+        shares.any(|it| it.0 == home && it.1 > line)
+    }
+
     /// Goes from the first waiters to those who hold them up, until some numbers show a mistake.
     fn first_lack(
         &self,
@@ -88,7 +102,11 @@ impl Census {
             let lack = match waiters.barrier?.tx_count {
                 1.. => self.lacks_bytes(setup, tally, waiters, all)?,
                 _ if !is_unexplained => return None,
-                _ if is_untouched && is_at_start && waits_for_parity(setup, waiters.point) => {
+                _ if is_untouched
+                    && is_at_start
+                    && waits_for_parity(setup, waiters.point)
+                    && !self.has_been_past(setup, waiters) =>
+                {
                     Lack::Shown(waiters.point, Says::StuckFresh)
                 }
                 _ => self.lacks_arrivals(setup, tally, waiters, all)?,
@@ -129,7 +147,7 @@ impl Census {
         all: &[Waiters],
     ) -> Option<Lack> {
         let (init, expected, threads) = tally.headcount()?;
-        if (1..expected).contains(&threads) && tally.second_arrival.is_none() {
+        if (1..expected).contains(&threads) && !tally.has_repeats {
             let is_sure =
                 !tally.has_stragglers(setup, waiters, all) && !self.has_full_twin(setup, tally);
             return is_sure.then_some(Lack::Shown(init, Says::Arrivers { expected, threads }));

@@ -2,6 +2,7 @@
 
 mod hangs;
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,7 +29,7 @@ pub(crate) enum Says {
     /// At an arrival that these threads made in the previous phase, and not in this one.
     Absent { crowd: Crowd, phase: u64 },
     /// At a thread's second arrival in one phase.
-    ArrivesTwice(Agent),
+    ArrivesTwice { agent: Agent, expected: u32 },
     /// At the announcement. The sums are over this many announcements.
     Bytes {
         announced: u64,
@@ -80,6 +81,8 @@ struct Share {
     point: Point,
     /// The thread's latest wait before it.
     after: Option<Pass>,
+    /// How many waits it had passed.
+    waits: u64,
 }
 
 /// One mbarrier, since its latest init.
@@ -93,6 +96,8 @@ struct Tally {
     senders: [FxHashMap<Agent, Share>; 2],
     /// The phase that was open when each thread last passed a wait.
     seen: FxHashMap<Agent, u32>,
+    has_repeats: bool,
+    /// The first of those that is not merely its thread's next lap.
     second_arrival: Option<(Agent, Point)>,
     /// Whether the threads that arrive cannot be held against the count, as when one drops out.
     is_irregular: bool,
@@ -117,16 +122,20 @@ pub(crate) struct Census {
     /// By physical address.
     tallies: BTreeMap<u64, Tally>,
     inits: u64,
-    latest_passes: FxHashMap<Agent, Pass>,
+    /// Each thread's latest, and how many it has had.
+    passes: FxHashMap<Agent, (Option<Pass>, u64)>,
 }
 
 impl Census {
     /// Counts one event on a barrier, or the issue of a copy that will signal it.
     pub fn add(&mut self, setup: &Setup, barrier: u64, step: &Step) {
         let (tally, agent) = (self.tallies.entry(barrier).or_default(), step.crowd.first);
+        let (after, waits) = self.passes.get(&agent).copied().unwrap_or_default();
+        let point = step.point;
         let share = Share {
-            point: step.point,
-            after: self.latest_passes.get(&agent).copied(),
+            point,
+            after,
+            waits,
         };
         if let Action::Test {
             is_over: true,
@@ -135,7 +144,8 @@ impl Census {
         } = step.action
         {
             tally.seen.insert(agent, open);
-            self.latest_passes.insert(agent, (barrier, open));
+            self.passes
+                .insert(agent, (Some((barrier, open)), waits + 1));
         }
         match step.action {
             Action::Init { count } => {
@@ -153,7 +163,7 @@ impl Census {
                 tally.senders[0].insert(agent, share);
             }
             Action::Update { update, ended } => {
-                tally.update(agent, share, update);
+                tally.update(setup, agent, share, update);
                 tally.latest_phase = step.phase();
                 if ended.is_some() {
                     for [open, previous] in [&mut tally.arrivals, &mut tally.senders] {
@@ -222,7 +232,7 @@ impl Census {
 }
 
 impl Tally {
-    fn update(&mut self, agent: Agent, share: Share, update: Update) {
+    fn update(&mut self, setup: &Setup, agent: Agent, share: Share, update: Update) {
         let point = share.point;
         if let Some(bytes @ 1..) = update.expect {
             self.announced.add(bytes, point);
@@ -242,8 +252,13 @@ impl Tally {
                 return;
             }
             self.arrivers.insert(agent);
-            if self.arrivals[0].insert(agent, share).is_some() {
-                self.second_arrival.get_or_insert((agent, point));
+            if let Some(first) = self.arrivals[0].insert(agent, share) {
+                self.has_repeats = true;
+                if first.waits == share.waits
+                    || first.point.line(setup.module) != point.line(setup.module)
+                {
+                    self.second_arrival.get_or_insert((agent, point));
+                }
             }
         }
     }
@@ -257,10 +272,14 @@ impl Tally {
     /// What points to a mistake, whichever fault comes of it.
     fn oddities(&self) -> impl Iterator<Item = (Point, Says)> {
         let headcount = self.headcount().filter(|_| self.is_overrun);
-        let overrun = headcount.and_then(|(point, expected, threads)| match threads > expected {
-            true => Some((point, Says::Arrivers { expected, threads })),
-            false => (self.second_arrival).map(|(agent, at)| (at, Says::ArrivesTwice(agent))),
-        });
+        let overrun =
+            headcount.and_then(|(point, expected, threads)| match threads.cmp(&expected) {
+                Ordering::Greater => Some((point, Says::Arrivers { expected, threads })),
+                Ordering::Equal => (self.second_arrival)
+                    .map(|(agent, at)| (at, Says::ArrivesTwice { agent, expected })),
+                // The count can be met only if some arrive twice.
+                Ordering::Less => None,
+            });
         let (announced, copied, times) =
             (self.announced.sum, self.copied.sum, self.announced.times);
         let surplus = match self.announced.latest {

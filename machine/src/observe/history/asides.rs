@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{History, synchronizes};
 use crate::Agent;
-use crate::observe::{Action, BarrierId, Violation};
+use crate::observe::{Action, BarrierId, Step, Violation};
 use crate::setup::{Line, Point};
 
 impl History<'_> {
@@ -61,6 +61,26 @@ impl History<'_> {
             for (agent, line, end) in [own].into_iter().chain(latest) {
                 self.tell_arrival_before(agent, line, end);
             }
+            self.tell_last_release();
+        }
+    }
+
+    /// A thread that comes too soon may have been let through its last wait by the wrong arrival.
+    fn tell_last_release(&mut self) {
+        let agent = self.fault.parties[0].agent;
+        let passes = |it: &Step| {
+            matches!(it.action, Action::Test { is_over: true, .. }) && it.crowd.holds(agent)
+        };
+        let Some((end, pass)) = self.steps().rfind(|it| passes(it.1)) else {
+            return;
+        };
+        let mut earlier = self
+            .steps()
+            .filter(|it| it.0 < end && it.1.barrier_id() == pass.barrier_id());
+        let arrival = earlier
+            .rfind(|it| matches!(it.1.action, Action::Update { update, .. } if update.arrives()));
+        if let Some((index, _)) = arrival.filter(|it| !self.causes.contains(&it.0)) {
+            self.tell_aside(index);
         }
     }
 

@@ -91,4 +91,6 @@ pub(crate) struct Source {
     pub file: u32,
     pub line: u32,
     pub inlined_at: Option<SourceId>,
+    /// Tells apart the functions that one line calls.
+    pub function: u32,
 }

@@ -44,7 +44,7 @@ pub(super) fn attribute<'a>(
         let (caller, rivals) = match loc.inlined_at {
             None => (sources.callers_in_comment(loc.comment), None),
             Some(point) => match meanings.get(&point).map_or(&[][..], |it| it) {
-                [] => (sources.at_point(point, None), None),
+                [] => (sources.at_point(point, "", None), None),
                 [only] => (only.source, only.rivals.clone()),
                 all @ [.., latest] => {
                     let stretches =
@@ -66,7 +66,7 @@ pub(super) fn attribute<'a>(
                 }
             },
         };
-        let source = sources.at_point(loc.point, caller);
+        let source = sources.at_point(loc.point, loc.function, caller);
         given.insert((loc.point, caller));
         previous = source;
 

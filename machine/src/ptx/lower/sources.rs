@@ -9,6 +9,7 @@ pub(super) struct Sources<'a> {
     files: Vec<String>,
     by_number: FxHashMap<u32, u32>,
     by_name: FxHashMap<&'a str, u32>,
+    functions: FxHashMap<&'a str, u32>,
     sources: Vec<Source>,
     ids: FxHashMap<Source, SourceId>,
 }
@@ -34,6 +35,7 @@ impl<'a> Sources<'a> {
             files: files.iter().map(|(_, path)| path.clone()).collect(),
             by_number: files.iter().map(|&(number, _)| number).zip(0..).collect(),
             by_name,
+            functions: FxHashMap::default(),
             sources: Vec::new(),
             ids: FxHashMap::default(),
         }
@@ -50,17 +52,18 @@ impl<'a> Sources<'a> {
                 self.files.push(name.to_owned());
                 self.files.len() as u32 - 1
             });
-            self.intern(file, line, outer)
+            self.intern(file, line, "", outer)
         })
     }
 
     pub fn at_point(
         &mut self,
         [number, line, _]: Point,
+        function: &'a str,
         inlined_at: Option<SourceId>,
     ) -> Option<SourceId> {
         match self.by_number.get(&number) {
-            Some(&file) => self.intern(file, line, inlined_at),
+            Some(&file) => self.intern(file, line, function, inlined_at),
             None => inlined_at,
         }
     }
@@ -87,15 +90,23 @@ impl<'a> Sources<'a> {
         }
     }
 
-    fn intern(&mut self, file: u32, line: u32, inlined_at: Option<SourceId>) -> Option<SourceId> {
+    fn intern(
+        &mut self,
+        file: u32,
+        line: u32,
+        function: &'a str,
+        inlined_at: Option<SourceId>,
+    ) -> Option<SourceId> {
         // Line 0 marks code that belongs to no one line.
         if line == 0 {
             return inlined_at;
         }
+        let fresh = self.functions.len() as u32;
         let source = Source {
             file,
             line,
             inlined_at,
+            function: *self.functions.entry(function).or_insert(fresh),
         };
         Some(*self.ids.entry(source).or_insert_with(|| {
             self.sources.push(source);

@@ -72,19 +72,20 @@ impl<'a> Cursor<'a> {
 
     fn loc(&mut self) -> Parsed<Loc<'a>> {
         self.advance();
-        let (point, mut inlined_at) = (self.point()?, None);
+        let (point, mut inlined_at, mut function) = (self.point()?, None, "");
         while self.eat(",") {
             if self.eat("inlined_at") {
                 inlined_at = Some(self.point()?);
             } else {
                 self.expect("function_name")?;
-                self.advance();
+                function = self.advance();
                 self.addend()?;
             }
         }
         Ok(Loc {
             point,
             inlined_at,
+            function,
             comment: self.trailing_comment(),
         })
     }
