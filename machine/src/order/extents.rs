@@ -19,8 +19,8 @@ pub(crate) enum Extent {
     AsyncGlobal,
     /// Before accesses by the async proxy, if it is a read of shared memory.
     AsyncReads,
-    /// Before a fence by a block that releases to the tensormap proxy.
-    TensorMapReleased(Scope, BlockId),
+    /// Before a fence by a block that releases to the tensormap proxy: the map at an address, or all.
+    TensorMapReleased(Scope, BlockId, Option<u64>),
     /// Before a block's reads of the tensor map at an address.
     TensorMap(BlockId, u64),
     /// Before a `fence.sc` of the whole device.

@@ -45,14 +45,24 @@ impl View {
         self.extents.add(Extent::Matched, &lanes.ordered);
     }
 
-    pub fn release_tensor_maps(&mut self, own: Stamp, scope: Scope, block: BlockId) {
-        (self.extents).add(Extent::TensorMapReleased(scope, block), &self.past(own));
+    pub fn release_tensor_maps(
+        &mut self,
+        own: Stamp,
+        scope: Scope,
+        block: BlockId,
+        only: Option<u64>,
+    ) {
+        (self.extents).add(
+            Extent::TensorMapReleased(scope, block, only),
+            &self.past(own),
+        );
     }
 
     /// The fence is for one map, and for the block that makes it.
     pub fn acquire_tensor_map(&mut self, map: u64, scope: Scope, block: BlockId, shape: &Shape) {
         for (extent, released) in self.extents.clone().iter() {
-            if let Extent::TensorMapReleased(theirs, releaser) = *extent
+            if let Extent::TensorMapReleased(theirs, releaser, only) = *extent
+                && only.is_none_or(|it| it == map)
                 && shape.distance(block, releaser) <= scope.min(theirs)
             {
                 self.extents.add(Extent::TensorMap(block, map), released);

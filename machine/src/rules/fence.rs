@@ -56,7 +56,10 @@ pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
                 thread.view.fence_async_global(own);
             }
         }
-        Fence::ReleaseTensorMaps(scope) => thread.view.release_tensor_maps(own, scope, block),
+        Fence::ReleaseTensorMaps(scope, only) => {
+            let only = only.map(|it| it.offset_from(thread.context.bits(it.base)));
+            thread.view.release_tensor_maps(own, scope, block, only);
+        }
         Fence::AcquireTensorMap(scope, map) => {
             let map = map.offset_from(thread.context.bits(map.base));
             (thread.view).acquire_tensor_map(map, scope, block, &setup.shape);

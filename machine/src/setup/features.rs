@@ -67,7 +67,7 @@ impl Features {
             Op::Fence(Fence::Thread(it)) => self.acquire_fences |= it.order.acquires(),
             Op::Fence(Fence::AcquireShared(_)) => self.acquire_fences = true,
             Op::Fence(Fence::AcquireTensorMap(..)) => self.tensor_map_fences = true,
-            Op::Fence(Fence::ReleaseTensorMaps(_)) => self.map_releases = true,
+            Op::Fence(Fence::ReleaseTensorMaps(..)) => self.map_releases = true,
             Op::WaitGroup { kind, .. } => self.bulk_waits |= kind == GroupKind::Bulk,
             Op::TensorCopy(ref copy) => {
                 self.cached_reads = true;

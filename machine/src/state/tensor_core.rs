@@ -132,6 +132,8 @@ pub(crate) struct TensorQueues {
     pub fenced: View,
     /// The operations of other threads that its own are queued behind.
     pub followed: View,
+    /// Those of its latest operation that are not among them yet, since their thread has earlier ones.
+    pub ahead: Vec<Writer>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Hash)]
@@ -159,6 +161,8 @@ impl Fingerprint for TensorQueues {
             unused,
             fenced,
             followed,
+            // The next operation starts it afresh.
+            ahead: _,
         } = self;
         into.put((issued, loads, stores, unused));
         into.view(fenced, None);

@@ -338,7 +338,7 @@ fn fenced(fence: Fence, its: &str) -> String {
         Fence::MbarrierInit => format!("{its} inits"),
         Fence::AsyncProxy(Space::Global) => "the async proxy, for global memory".to_owned(),
         Fence::AsyncProxy(_) => "the async proxy".to_owned(),
-        Fence::ReleaseTensorMaps(scope) => {
+        Fence::ReleaseTensorMaps(scope, _) => {
             format!("the tensormap proxy (release, {} scope)", scope_name(scope))
         }
         Fence::AcquireTensorMap(scope, _) => {

@@ -133,7 +133,7 @@ impl<'a> Words<'a> {
                 demangle(&self.0.module.function(*id).symbol)
             ),
             NoTensorMap(address) => format!(
-                "a tensor copy takes its map from {}, which holds no valid one: check what the kernel has written there, pass a `tensormap:` argument, or run the program that encodes it",
+                "a tensor copy takes its map from {}, which holds no valid one: check the fields that the kernel has written there and their alignments, pass a `tensormap:` argument, or run the program that encodes it",
                 self.name(*address)
             ),
             Allowed(fault) => format!(

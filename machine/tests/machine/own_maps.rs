@@ -94,3 +94,20 @@ fn a_draft_in_shared_memory_serves_no_copy() {
         .thread(0, &["cvta.shared.u64 %w, t;", &copy])
         .breaks(&[CopyOperands]);
 }
+
+#[test]
+fn a_publication_releases_no_other_map() {
+    let change = "tensormap.replace.tile.global_dim.global.b1024.b32 [map], 0, 2;";
+    let program = |release: &str| {
+        let other =
+            ".global .align 128 .b8 other[128];".to_owned() + &PUBLISH.replace("[map]", "[other]");
+        (draft(2).all(&[PUBLISH]).thread(7, &[change, release]))
+            .all(&[&other])
+            .thread(
+                7,
+                &[ACQUIRE, &arrive_expecting("b", 32), COPY, &wait("b", 0)],
+            )
+    };
+    program("fence.proxy.tensormap::generic.release.gpu;").is_correct();
+    program("").breaks(&[MissingProxyFence]);
+}

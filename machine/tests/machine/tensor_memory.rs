@@ -286,3 +286,21 @@ fn a_relaxed_barrier_needs_only_the_fences() {
     program(BEFORE, AFTER).is_correct();
     program("", "").breaks(&[Rule::TmemFence]);
 }
+
+#[test]
+fn a_commit_covers_the_copies_that_its_product_uses_in_either_order() {
+    let [low, high] = [0, 8].map(|it| COPY.replace("[0]", &format!("[{it}]")));
+    let (sums, factor) = (&*low, &*COPY.replace("[0]", "[32]"));
+    let from_factor = product(0, 16).replacen("%z", "[32]", 1);
+    for copies in [
+        [sums, &high, factor],
+        [factor, &high, sums],
+        [&high, factor, sums],
+    ] {
+        with_columns(32, |it| {
+            let start = it.thread(0, &copies).all(&[BEFORE, SYNC, AFTER]);
+            start.thread(1, &[&from_factor, COMMIT, &wait("b", 0)])
+        })
+        .is_correct();
+    }
+}

@@ -151,7 +151,9 @@ impl Op {
             Self::Fence(Fence::Thread(fence)) if fence.order == Order::SeqCst => {
                 it.on(Object::FenceScOrder)
             }
-            Self::Fence(Fence::AcquireTensorMap(_, map)) => it.address(map),
+            Self::Fence(
+                Fence::AcquireTensorMap(_, map) | Fence::ReleaseTensorMaps(_, Some(map)),
+            ) => it.address(map),
             Self::Compute { dst, sources, .. } => it.data(*sources).write([*dst]),
             Self::Select {
                 dst,

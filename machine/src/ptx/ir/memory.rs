@@ -168,7 +168,8 @@ pub(crate) enum Fence {
     /// `fence.proxy.async`, for one space, or for all if that is `Generic`.
     AsyncProxy(Space),
     /// `fence.proxy.tensormap::generic.release`.
-    ReleaseTensorMaps(Scope),
+    /// That of `tensormap.cp_fenceproxy` is for the map that it has written, and no other.
+    ReleaseTensorMaps(Scope, Option<Address>),
     /// The acquiring form, which is for the map at one generic address.
     AcquireTensorMap(Scope, Address),
     /// `tcgen05.fence`.

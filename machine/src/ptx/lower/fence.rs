@@ -67,7 +67,7 @@ impl Builder<'_, '_> {
                 }
                 (false, scope) => self
                     .operands::<0>()
-                    .map(|_| Fence::ReleaseTensorMaps(scope))?,
+                    .map(|_| Fence::ReleaseTensorMaps(scope, None))?,
             };
             self.emit(Op::Fence(fence));
             return Ok(());

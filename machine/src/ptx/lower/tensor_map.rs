@@ -106,6 +106,7 @@ impl Builder<'_, '_> {
         if Self::immediate(size)? != TENSOR_MAP_BYTES {
             return malformed(format!("the size must be {TENSOR_MAP_BYTES}"));
         }
+        let map = self.address(to, Space::Global)?;
         let register = Special::LaneId;
         let lane = self.hoist(|dst| Op::Special { dst, register });
         let mut own_word = |term, space| -> Lowered<Address> {
@@ -133,7 +134,7 @@ impl Builder<'_, '_> {
         })));
         self.store_weakly(to, 4, Operand::Reg(word));
         self.sync_warp();
-        self.emit(Op::Fence(Fence::ReleaseTensorMaps(scope)));
+        self.emit(Op::Fence(Fence::ReleaseTensorMaps(scope, Some(map))));
         Ok(())
     }
 

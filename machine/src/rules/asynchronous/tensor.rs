@@ -35,7 +35,13 @@ pub(in crate::rules) fn tensor_copy(
         return Err(BadOperands::MapElsewhere.into());
     }
     let address = (setup.locate(context.block, region, TENSOR_MAP_BYTES, MAP_ALIGN)?).address;
-    let descriptor = descriptor(rules, address).ok_or(Obstacle::NoTensorMap(address))?;
+    let Some(descriptor) = descriptor(rules, address) else {
+        // Another thread may be about to write it, which is a race.
+        if setup.features.awaits_maps() && matches!(region, Region::Global(_)) {
+            read_map(rules, id, address)?;
+        }
+        return Err(Obstacle::NoTensorMap(address).into());
+    };
     let map = &descriptor.map;
     if map.interleave != Interleave::None {
         let message = "a copy through an interleaved tensor map is not modelled";

@@ -31,6 +31,7 @@ fn moved(setup: &Setup, id: ThreadId, loads: bool, number: u32) -> Stamp {
 pub(super) fn issue(rules: &mut Rules, id: ThreadId, op: TensorOp) -> Operation {
     let thread = rules.world.thread_mut(id);
     thread.tensor_queues().issued += 1;
+    thread.tensor_queues().ahead.clear();
     let stamp = issued(rules.setup, id, thread.tensor_queues().issued);
     thread.view.note(Extent::Issued, stamp);
     let mut view = thread.view.clone();
@@ -149,10 +150,9 @@ pub(super) fn follow_writers(
     effect: Effect,
 ) {
     let (id, columns, own) = (operation.thread(), &cells.columns, operation.record.stamp);
-    let (mut followed, mut first) = (
-        rules.world.thread_mut(id).tensor_queues().followed.clone(),
-        own.epoch,
-    );
+    let queues = rules.world.thread_mut(id).tensor_queues();
+    let (mut followed, mut first) = (queues.followed.clone(), own.epoch);
+    let mut ahead = std::mem::take(&mut queues.ahead);
     let writers = &mut rules.world.block_mut(cells.block).tensor_memory().writers;
     let is_ahead = |it: &&Writer| {
         let overlaps = it.lanes & cells.lanes != 0
@@ -165,24 +165,24 @@ pub(super) fn follow_writers(
             && is_issued.contains(&true)
     };
     for writer in writers.iter().filter(is_ahead) {
-        let stamp = writer.record.stamp;
+        if writer.record.thread != id {
+            ahead.push(writer.clone());
+        } else if writer.record.stamp.epoch + 1 >= own.epoch {
+            first = first.min(writer.first);
+        }
+    }
+    ahead.sort_by_key(|it| it.record.stamp);
+    ahead.retain(|writer| {
         // A stamp stands for all earlier operations of its thread too, so those must be over.
-        let rest = Stamp {
-            epoch: writer.first - 1,
-            ..stamp
-        };
-        let is_over = |view: &View| view.covers(Extent::BeforeSync, rest);
-        if writer.record.thread == id {
-            first = first.min(if stamp.epoch + 1 >= own.epoch {
-                writer.first
-            } else {
-                first
-            });
-        } else if rest.epoch == 0 || is_over(&followed) || is_over(&operation.view) {
+        let (epoch, stamp) = (writer.first - 1, writer.record.stamp);
+        let is_over = |view: &View| view.covers(Extent::BeforeSync, Stamp { epoch, ..stamp });
+        let is_next = epoch == 0 || is_over(&followed) || is_over(&operation.view);
+        if is_next {
             followed.join(&writer.followed);
             finish(&mut followed, stamp);
         }
-    }
+        !is_next
+    });
     if effect == Effect::Write {
         writers.retain(|it| {
             it.lanes & !cells.lanes != 0
@@ -198,7 +198,8 @@ pub(super) fn follow_writers(
             followed: followed.clone(),
         });
     }
-    rules.world.thread_mut(id).tensor_queues().followed = followed;
+    let queues = rules.world.thread_mut(id).tensor_queues();
+    (queues.followed, queues.ahead) = (followed, ahead);
 }
 
 /// `tcgen05.commit`, which includes a fence before its arrival.
