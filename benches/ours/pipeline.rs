@@ -44,7 +44,6 @@ unsafe fn stream(quads: u32, from: *const Tile, to: *mut Tile, prefetch: bool) {
                 copy::store(to.add(tile as usize), &*stage, 1);
                 copy::wait_stores_read::<0>();
             }
-            copy::wait_stores::<0>();
         }
     }
 }
@@ -74,6 +73,8 @@ fn main(quads: u32, from: *mut Quad, to: *mut Quad) {
             _ => {
                 fill();
                 stream(quads, from.cast(), to.cast(), true);
+                // Otherwise the kernel's end completes the stores, as it does the peers'.
+                copy::wait_stores::<0>();
                 thread::sync_block();
                 compare();
             }
