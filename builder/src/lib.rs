@@ -61,8 +61,8 @@ fn try_compile(given: &Path, arch: Arch) -> Result<()> {
 
     let project = out.join(format!("{name}-kernel"));
     let emitted = project::build(&project, &kernel, folder, arch)?;
+    shared::check_names(&emitted)?;
     let ptx = lines::in_own_files(&emitted, folder);
-    shared::check_names(&ptx)?;
     let mut constants = format!(
         "/// The kernel's code.\npub const PTX: &str = include_str!({:?});\n",
         format!("{name}.ptx")

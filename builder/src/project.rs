@@ -70,16 +70,16 @@ pub fn build(project: &Path, kernel: &Path, folder: &Path, arch: Arch) -> Result
     let output = cargo(project, folder, arch)?
         .output()
         .context("cannot run cargo")?;
+    // The warning about `+ptx86` is not the user's to mend.
     let messages = String::from_utf8_lossy(&output.stderr);
+    let messages =
+        (messages.split_inclusive("\n\n")).filter(|text| !text.contains("`-Ctarget-feature`"));
+    let messages = String::from_iter(messages);
     ensure!(
         output.status.success(),
         "the kernel does not compile:\n{messages}"
     );
-    // The one about `+ptx86` is not the user's to mend.
-    let warnings = messages
-        .split_inclusive("\n\n")
-        .filter(|text| !text.contains("`-Ctarget-feature`"));
-    for line in warnings.flat_map(str::lines) {
+    for line in messages.lines() {
         println!("cargo::warning={line}");
     }
     let built = |folder: &str| project.join(folder).join("nvptx64-nvidia-cuda/kernel");

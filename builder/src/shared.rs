@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-/// Refuses two shared variables of one name. The assembler would make one of a static and an extern one.
+/// Refuses a shared variable whose name PTX cannot have, or is another's. The assembler would make one
+/// variable of a static and an extern one.
 pub fn check_names(ptx: &str) -> Result<()> {
     let mut names = BTreeSet::new();
     let declarations = ptx
@@ -15,6 +16,9 @@ pub fn check_names(ptx: &str) -> Result<()> {
             .split('[')
             .next()
             .and_then(|it| it.rsplit(' ').next());
+        if let Some(name) = name.filter(|it| !it.is_ascii() || *it == "WARP_SZ") {
+            bail!("`shared!` declares `{name}`, but a name in PTX must be ASCII and not reserved");
+        }
         if let Some(name) = name.filter(|&it| !names.insert(it)) {
             bail!(
                 "`shared!` declares `{name}` twice: each variable needs a name of its own in the whole kernel file"
@@ -141,6 +145,7 @@ mod tests {
         assert!(check_names(&module("\n.shared .align 16 .b8 B[16];")).is_ok());
         let error = check_names(&module("\n.shared .align 16 .b8 AB[16];")).unwrap_err();
         assert!(error.to_string().contains("`AB` twice"));
+        assert!(check_names(&module("\n.shared .align 16 .b8 ΔT[16];")).is_err());
     }
 
     #[test]
