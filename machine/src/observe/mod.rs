@@ -11,6 +11,7 @@ mod fields;
 mod findings;
 mod history;
 mod log;
+mod mentions;
 mod recorder;
 mod skip;
 mod stance;

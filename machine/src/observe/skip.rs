@@ -1,10 +1,10 @@
 //! A wait or an arrival that a thread has left out, and how to find one.
 
+use super::mentions::{arrival_at, may_name};
 use super::{Action, BarrierId, Cause, Fault, Log, Party, Step, Violation};
 use crate::Agent;
-use crate::ptx::flow::{Offset, Pointee};
-use crate::ptx::ir::{Address, MbarrierAction, NamedAction, Op, Pc, TensorAction};
-use crate::setup::{Point, Setup, owner, shared_address};
+use crate::ptx::ir::{MbarrierAction, NamedAction, Op};
+use crate::setup::{Point, Setup, owner};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Skip {
@@ -101,7 +101,8 @@ impl Skip {
         let mut skipped = (others.iter().copied())
             .filter(|&pc| pc > start && !taken.contains(&position(pc)) && is_gone_past(pc))
             .filter(|&pc| {
-                arrival_at(setup.op(pc)).is_some_and(|it| may_name(setup, pc, it, awaited))
+                let pointee = arrival_at(setup.op(pc)).and_then(|it| setup.module.pointee(pc, it));
+                pointee.is_none_or(|it| may_name(setup, it, awaited))
             });
         let pc = skipped.next()?;
         (skipped.all(|it| position(it) == position(pc))).then_some(Self {
@@ -110,34 +111,6 @@ impl Skip {
             omission: Omission::Arrival,
         })
     }
-}
-
-/// The barrier on which an instruction arrives.
-fn arrival_at(op: &Op) -> Option<&Address> {
-    match op {
-        Op::Mbarrier(it) => {
-            matches!(it.action, MbarrierAction::Arrive { .. }).then_some(&it.address)
-        }
-        Op::Tcgen05(it) if let TensorAction::Commit { barrier, .. } = &it.action => Some(barrier),
-        _ => None,
-    }
-}
-
-/// Whether the address in an instruction can be that of a barrier.
-fn may_name(setup: &Setup, pc: Pc, address: &Address, barrier: u64) -> bool {
-    /// The most bytes that an array of barriers is taken to have.
-    const ARRAY: u32 = 256;
-    let Some(Pointee { variable, offset }) = setup.module.pointee(pc, address) else {
-        return true;
-    };
-    let own = setup.layout.offset_in_object(barrier);
-    let start = shared_address(0, barrier) - own;
-    shared_address(0, setup.layout.variable(variable)) == start
-        && match offset {
-            Offset::Exact(at) => at == own as u32,
-            Offset::Indexed(at) => (own as u32).wrapping_sub(at) < ARRAY,
-            Offset::Unknown => true,
-        }
 }
 
 fn may_wait(op: &Op) -> bool {

@@ -368,3 +368,44 @@ fn a_wait_that_the_first_lap_leaves_out_is_not_told_to_flip_its_parity() {
     let report = program.thread(32, &[&at(9, &wait("c", 0))]).check();
     assert_eq!(clues(&report), [""; 0]);
 }
+
+#[test]
+fn bytes_are_not_blamed_while_their_sender_waits_before_its_first_copy() {
+    let program = Program::new(33).thread(0, &[&init("c", 1)]).with_barrier(1);
+    let receive = [
+        &at(7, &arrive_expecting("b", 16))[..],
+        &wait("b", 0),
+        &arrive("c"),
+    ];
+    let send = [&at(9, &wait("c", 0))[..], &bulk_load("s", "g", 16, "b")];
+    let report = program.thread(0, &receive).thread(32, &send).check();
+    let [clue] = clues(&report)[..] else {
+        panic!("{:?}", clues(&report));
+    };
+    assert!(clue.starts_with("nothing ever arrives on `c`"));
+}
+
+#[test]
+fn a_test_that_has_failed_in_between_has_flipped_its_parity() {
+    let test = "and.b32 %y, %i, 1; mbarrier.test_wait.parity.shared.b64 %p, [b], %y;";
+    let laps = at(7, &repeat(3, &[test]));
+    let program = Program::new(1).with_barrier(1);
+    let report = program
+        .all(&[&arrive("b"), &laps, &arrive("b"), &arrive("b")])
+        .check();
+    assert_eq!(rules(&report), [UnobservedPhase]);
+    assert!(!clues(&report).iter().any(|it| it.contains("two laps")));
+}
+
+#[test]
+fn a_barrier_that_the_kernel_never_waits_on_is_a_clue() {
+    let clue = "this arrives on `b`, but the kernel has no wait on that";
+    let program = Program::new(2).with_barrier(1).zeroed();
+    let program = program.thread(0, &[&write("s", 1), &arrive("b")]);
+    assert_eq!(
+        clues(&program.clone().thread(1, &[&read("s")]).check()),
+        [clue]
+    );
+    let late = program.thread(1, &[&read("s"), &wait("b", 0)]);
+    assert_eq!(clues(&late.check()), [""; 0]);
+}

@@ -1,10 +1,11 @@
 //! Why a phase does not end. A count is blamed only if nobody who would meet it is held up elsewhere.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Census, Clue, Says, Share, Tally, waits_for_parity};
 use crate::Agent;
 use crate::observe::{Cause, Crowd, Waiters};
+use crate::ptx::ir::{Completion, Op, Pc};
 use crate::setup::{Point, Setup, owner};
 
 enum Lack {
@@ -127,7 +128,8 @@ impl Census {
         all: &[Waiters],
     ) -> Option<Lack> {
         let absent = absent(&tally.senders);
-        if let Some(index) = self.holder(setup, &absent, waiters, all) {
+        let holder = self.holder(setup, &absent, waiters, all);
+        if let Some(index) = holder.or_else(|| self.idle_sender(setup, waiters, all)) {
             return Some(Lack::HeldUp(index));
         }
         let ((_, announced, copied), times) = (waiters.traffic?, 1);
@@ -192,6 +194,30 @@ impl Census {
         let is_in_loop = |it: &Waiters| !matches!(it.cause, Cause::Named(_, 0) | Cause::Cluster(_));
         all.iter().position(|it| {
             it.cause != waiters.cause && is_in_loop(it) && it.threads.iter().any(|&it| is_short(it))
+        })
+    }
+
+    /// Other waiters on an mbarrier of the cluster that have a copy ahead of them, and have sent nothing yet.
+    fn idle_sender(&self, setup: &Setup, waiters: &Waiters, all: &[Waiters]) -> Option<usize> {
+        let signals = |pc: &Pc| match setup.op(*pc) {
+            Op::BulkCopy(it) => matches!(it.completion, Completion::Mbarrier { .. }),
+            Op::TensorCopy(it) => matches!(it.completion, Completion::Mbarrier { .. }),
+            op => matches!(op, Op::AsyncStore(_)),
+        };
+        let copies = Vec::from_iter(setup.reach.instructions().filter(signals));
+        let senders =
+            (self.tallies.values()).flat_map(|it| it.senders.iter().flat_map(|it| it.keys()));
+        let senders = FxHashSet::from_iter(senders.copied());
+        let cluster = |it: &Waiters| setup.shape.cluster_of(setup.shape.block_of(it.threads[0]));
+        let has_sent =
+            |it: &Waiters| (it.threads.iter()).any(|&it| senders.contains(&setup.shape.agent(it)));
+        let line = |it: &Waiters| it.point.line(setup.module);
+        all.iter().position(|it| {
+            self.awaited(it).is_some()
+                && line(it) != line(waiters)
+                && cluster(it) == cluster(waiters)
+                && !has_sent(it)
+                && (copies.iter()).any(|&pc| setup.module.reaches([it.point.pc].into_iter(), pc))
         })
     }
 

@@ -2,15 +2,16 @@
 
 mod hangs;
 
+use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Action, Crowd, Fault, Pending, Step, Update, Violation};
-use crate::Agent;
+use super::{Action, Crowd, Fault, Pending, Step, Update, Violation, mentions};
 use crate::ptx::ir::{MbarrierAction, Op, Phase};
 use crate::setup::{Line, Point, Setup};
+use crate::{Agent, Rule};
 
 /// Numbers that show a mistake, at the instruction that they are about.
 #[derive(Clone, Debug)]
@@ -46,6 +47,8 @@ pub(crate) enum Says {
     StuckFresh,
     /// At a `cp.async.mbarrier.arrive` without `.noinc`, on a barrier that has had no arrival.
     OnlyHolds,
+    /// At an arrival, on a barrier that no instruction waits for.
+    Unawaited,
 }
 
 #[derive(Clone, Copy)]
@@ -110,7 +113,9 @@ struct Tally {
     latest_phase: Option<u64>,
     /// The phase that was open when each thread last passed each wait for a parity.
     passes: FxHashMap<(Agent, Line), u32>,
-    /// A wait that passed twice in one phase, and that phase.
+    /// Who has failed each of those waits since.
+    failures: FxHashSet<(Agent, Line)>,
+    /// A wait that passed twice running in one phase, and that phase.
     stale_pass: Option<(Point, u32)>,
     fresh_pass: Option<Point>,
     /// The latest `cp.async.mbarrier.arrive` without `.noinc`.
@@ -122,6 +127,7 @@ pub(crate) struct Census {
     /// By physical address.
     tallies: BTreeMap<u64, Tally>,
     inits: u64,
+    unawaited: OnceCell<Option<(u64, Point)>>,
     /// Each thread's latest, and how many it has had.
     passes: FxHashMap<Agent, (Option<Pass>, u64)>,
 }
@@ -180,13 +186,15 @@ impl Census {
                 open,
                 ..
             } if waits_for_parity(setup, step.point) => {
-                if tally.passes.insert((agent, step.line), open) == Some(open) {
+                let has_failed = tally.failures.remove(&(agent, step.line));
+                if tally.passes.insert((agent, step.line), open) == Some(open) && !has_failed {
                     tally.stale_pass.get_or_insert((step.point, open));
                 }
                 if open == 0 {
                     tally.fresh_pass = Some(step.point);
                 }
             }
+            Action::Test { is_over: false, .. } => _ = tally.failures.insert((agent, step.line)),
             _ => {}
         }
     }
@@ -217,6 +225,15 @@ impl Census {
             .collect();
         if let Violation::Deadlock(deadlock) = &fault.violation {
             self.explain_hang(setup, &deadlock.waiters, &mut clues);
+        }
+        let is_early = matches!(
+            fault.rule(),
+            Rule::UnobservedPhase | Rule::PendingRange | Rule::CopyInFlight | Rule::Unordered
+        );
+        if is_early && clues.is_empty() {
+            let find = || mentions::unawaited(setup, self.tallies.keys().copied());
+            let unawaited = *self.unawaited.get_or_init(find);
+            clues.extend(unawaited.map(|(barrier, at)| self.clue(barrier, (at, Says::Unawaited))));
         }
         clues
     }
