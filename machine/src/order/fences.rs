@@ -82,6 +82,18 @@ impl View {
         fenced
     }
 
+    /// The part of it that proxy fences have ordered before the async proxy's accesses to shared memory.
+    pub fn fenced_for_async_shared(&self) -> Self {
+        let mut part = Self::default();
+        part.join_caused(self);
+        for (extent, clock) in self.extents.iter() {
+            if let Extent::AsyncShared(_) | Extent::AsyncReads = extent {
+                part.extents.add(*extent, clock);
+            }
+        }
+        part
+    }
+
     /// The part of it that bears on the shared memory of one block, or of all. With `async_only`,
     /// on accesses by the async proxy alone.
     pub fn restricted_to_shared(&self, owner: Option<BlockId>, async_only: bool) -> Self {

@@ -37,10 +37,11 @@ pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
         Fence::AcquireShared(proxy) => {
             let mut offered = View::default();
             (thread.observed.anywhere).acquire(&mut offered, Scope::Cluster, block, &setup.shape);
-            (thread.view).join(&offered.restricted_to_shared(None, proxy == Proxy::Async));
-            if proxy == Proxy::Async {
-                thread.view.fence_async_shared(own, None);
-            }
+            thread.view.join(&match proxy {
+                // This half fences nothing itself, and ptxas emits nothing for it.
+                Proxy::Async => offered.fenced_for_async_shared(),
+                _ => offered.restricted_to_shared(None, false),
+            });
         }
         Fence::MbarrierInit => {
             let slot = setup.slots.of(Counter::Inits(id));

@@ -361,3 +361,38 @@ fn a_masked_store_moves_only_its_bytes() {
     program("0x00f0").is_correct();
     program("0x00f8").breaks(&[CopyInFlight]);
 }
+
+#[test]
+fn the_acquiring_half_of_a_proxy_fence_fences_nothing() {
+    let acquire = "fence.proxy.async::generic.acquire.sync_restrict::shared::cluster.cluster;";
+    let program = |release: &str| {
+        let signal = "mbarrier.arrive.relaxed.cluster.shared.b64 _, [b];";
+        let wait = until("mbarrier.try_wait.parity.relaxed.cluster.shared.b64 %p, [b], 0;");
+        let fill = "st.shared.v4.u32 [s], {1, 2, 3, 4};";
+        (Program::new(2)
+            .with_barrier(1)
+            .thread(0, &[fill, release, signal]))
+        .thread(
+            1,
+            &[
+                &wait,
+                acquire,
+                &bulk_store("s", 16),
+                "cp.async.bulk.wait_group 0;",
+            ],
+        )
+    };
+    program("fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster;").is_correct();
+    let unfenced = program("fence.release.sync_restrict::shared::cta.cluster;");
+    assert!(!unfenced.check().findings.is_empty());
+    let alone = [
+        &write("s", 1),
+        acquire,
+        &bulk_store("s", 16),
+        "cp.async.bulk.wait_group 0;",
+    ];
+    Program::new(1)
+        .zeroed()
+        .all(&alone)
+        .breaks(&[MissingProxyFence]);
+}
