@@ -88,7 +88,6 @@ impl<T: Copy> Shares<'_, T> {
         (0..self.seats.len() as u32).filter_map(|index| self.get(index))
     }
 }
-// ANCHOR_END: shares
 
 /// The rounds from one clearing of both halves to the next.
 const SWEEP: u32 = 1 << 16;
@@ -105,3 +104,4 @@ impl<T: Copy> Shares<'_, T> {
         }
     }
 }
+// ANCHOR_END: shares
