@@ -244,3 +244,16 @@ fn calls_in_a_later_lap_are_told_apart() {
     check(&scratch, "--grid 1,2 --baseline known.json").exits(0);
     check(&scratch, "--grid 1,3 --baseline known.json").exits(1);
 }
+
+#[test]
+fn a_division_in_python_is_no_comment() {
+    let scratch = Scratch::new();
+    let store = ".loc 1 1 1\nst.global.u32 [%rd1], %r1;";
+    scratch.write("k.ptx", module(store) + ".file 1 \"k.py\"\n");
+    scratch.write("k.py", "store(y + i // 2)");
+    check(&scratch, "--write-baseline known.json").exits(0);
+    scratch.write("k.py", "store(y + i // 2)  #known");
+    check(&scratch, "--baseline known.json").exits(0);
+    scratch.write("k.py", "store(y + i // 64)");
+    check(&scratch, "--baseline known.json").exits(1);
+}

@@ -62,7 +62,12 @@ impl Subject<'_> {
     fn anchor(&self, location: &Location) -> Anchor {
         let path = location.file.to_string_lossy();
         let (file, line) = (file_name(&path).to_owned(), location.line);
-        let in_source = |text: &str, line| find(text, line, words, source_function);
+        let says = if file.ends_with(".py") {
+            python_words
+        } else {
+            words
+        };
+        let in_source = |text: &str, line| find(text, line, says, source_function);
         let found = match self {
             Self::Example { example, .. } => in_source(&example.text, line - example.location.line),
             Self::Ptx { .. } => source_text(&path).and_then(|text| in_source(&text, line)),
@@ -137,10 +142,16 @@ fn ptx_function(line: &str) -> Option<&str> {
 
 /// A line without its indentation or a comment at its end.
 fn words(line: &str) -> String {
-    let code = [" //", "\t//", " # "].iter().fold(line, |line, comment| {
-        line.split_once(comment).map_or(line, |it| it.0)
-    });
-    Vec::from_iter(code.split_whitespace()).join(" ")
+    words_before(line, "//")
+}
+
+fn python_words(line: &str) -> String {
+    words_before(line, "#")
+}
+
+fn words_before(line: &str, comment: &str) -> String {
+    let code = (line.split_whitespace()).take_while(|it| !it.starts_with(comment));
+    Vec::from_iter(code).join(" ")
 }
 
 /// Any edit makes the compiler number its registers anew.
