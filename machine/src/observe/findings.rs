@@ -23,6 +23,8 @@ pub(crate) struct Findings {
     pub has_awaited_exit: bool,
     /// The faults of `ub.unwritten` whose bytes no access had touched but to read them.
     pub never_written: FxHashSet<FaultKey>,
+    /// The rules that operations have broken by outliving something, when a race had told of that.
+    pub unawaited: BTreeSet<Rule>,
     /// Whether some thread has called `malloc`.
     pub has_allocated: bool,
     /// Whether the limits have kept some read from a stale value.

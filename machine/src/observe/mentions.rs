@@ -1,8 +1,15 @@
 //! Which barriers the code can arrive on and wait for, whether it ran or not.
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::{Action, Step};
+use crate::Agent;
 use crate::ptx::flow::{Offset, Pointee};
 use crate::ptx::ir::{Address, MbarrierAction, Op, TensorAction};
-use crate::setup::{Point, Setup, shared_address};
+use crate::setup::{Line, Point, Setup, shared_address};
 
 /// The barrier on which an instruction arrives.
 pub(super) fn arrival_at(op: &Op) -> Option<&Address> {
@@ -28,32 +35,63 @@ pub(super) fn may_name(setup: &Setup, Pointee { variable, offset }: Pointee, bar
         }
 }
 
-/// The first of some barriers with an arrival in the kernel, if no wait there can be on its variable.
-pub(super) fn unawaited(
-    setup: &Setup,
-    barriers: impl Iterator<Item = u64>,
-) -> Option<(u64, Point)> {
-    let waits = setup
-        .reach
-        .instructions()
-        .filter_map(|pc| match setup.op(pc) {
-            Op::Mbarrier(it) if matches!(it.action, MbarrierAction::Test { .. }) => {
-                Some(setup.module.pointee(pc, &it.address))
+/// Who arrives on and waits for which mbarriers, line by line.
+#[derive(Default)]
+pub(super) struct Uses {
+    /// One instruction of each line, in order of first use, and its barriers.
+    arrivals: Vec<(Line, Point, BTreeSet<u64>)>,
+    waits: FxHashSet<Line>,
+    awaited: FxHashSet<u64>,
+    unawaited: OnceCell<Option<(u64, Point)>>,
+}
+
+impl Uses {
+    pub fn add(&mut self, barrier: u64, step: &Step) {
+        match (step.action, step.crowd.first) {
+            (Action::Test { .. } | Action::BeginWait, _) => {
+                self.waits.insert(step.line);
+                self.awaited.insert(barrier);
             }
-            _ => None,
-        });
-    let waits: Vec<_> = waits.collect::<Option<_>>()?;
-    let is_awaited = |barrier| {
-        let offset = Offset::Unknown;
-        waits
-            .iter()
-            .any(|&it| may_name(setup, Pointee { offset, ..it }, barrier))
-    };
-    let arrival_on = |barrier| {
-        let pointee = |pc| setup.module.pointee(pc, arrival_at(setup.op(pc))?);
-        let mut code = setup.module.function(setup.kernel).code.clone();
-        let pc = code.find(|&pc| pointee(pc).is_some_and(|it| may_name(setup, it, barrier)))?;
-        Some((barrier, Point { pc, context: 0 }))
-    };
-    barriers.filter(|&it| !is_awaited(it)).find_map(arrival_on)
+            (Action::Update { update, .. }, Agent::Thread { .. }) if update.arrives() => {
+                match self.arrivals.iter_mut().find(|it| it.0 == step.line) {
+                    Some((.., barriers)) => _ = barriers.insert(barrier),
+                    None => self
+                        .arrivals
+                        .push((step.line, step.point, [barrier].into())),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// An arrival on barriers that no thread has waited for, and that no wait which has not run can name.
+    pub fn unawaited(&self, setup: &Setup) -> Option<(u64, Point)> {
+        *self.unawaited.get_or_init(|| {
+            let has_run = |pc| {
+                self.waits
+                    .contains(&Point { pc, context: 0 }.line(setup.module))
+            };
+            let others = setup
+                .reach
+                .instructions()
+                .filter_map(|pc| match setup.op(pc) {
+                    Op::Mbarrier(it)
+                        if matches!(it.action, MbarrierAction::Test { .. }) && !has_run(pc) =>
+                    {
+                        Some(setup.module.pointee(pc, &it.address))
+                    }
+                    _ => None,
+                });
+            let others: Vec<_> = others.collect::<Option<_>>()?;
+            let is_awaited = |barrier: &u64| {
+                self.awaited.contains(barrier)
+                    || others.iter().any(|&it| may_name(setup, it, *barrier))
+            };
+            let (_, point, barriers) = self
+                .arrivals
+                .iter()
+                .find(|it| !it.2.iter().any(is_awaited))?;
+            Some((*barriers.first()?, *point))
+        })
+    }
 }

@@ -40,6 +40,11 @@ pub(crate) enum BadTensorUse {
         first: u32,
     },
     FirstLane(u32),
+    /// An operand of a product starts in another lane than its sums.
+    OtherLane {
+        lane: u32,
+        sums: u32,
+    },
     SplitOperands,
     Descriptor(BadDescriptor),
     NoPeer,
@@ -68,7 +73,8 @@ impl BadTensorUse {
             Self::Unallocated { .. }
             | Self::AllocationNotOrdered
             | Self::ForeignLanes { .. }
-            | Self::FirstLane(_) => Rule::TmemAddress,
+            | Self::FirstLane(_)
+            | Self::OtherLane { .. } => Rule::TmemAddress,
             Self::FirstQuarter { .. } => Rule::TmemQuarter,
             Self::SplitOperands => Rule::Collective,
             Self::Descriptor(_) => Rule::TmemDescriptor,

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::{Rules, cluster, named, tensor_core};
+use crate::Rule;
 use crate::observe::{Action, Fault, Party, Violation};
 use crate::setup::{ThreadId, WARP};
 use crate::state::Status;
@@ -53,7 +54,9 @@ pub(super) fn check_outside_uses(rules: &mut Rules) {
         for record in state.outside_uses.iter() {
             let by_operation = record.is_asynchronous();
             // A race has already told of a copy that nobody waited for.
-            if !(by_operation && rules.world.raced) {
+            if by_operation && rules.world.raced {
+                rules.findings.unawaited.insert(Rule::ExitedBlock);
+            } else {
                 let exit = rules.party(shape.threads_of(block).start);
                 let violation = match tensor_core::is_spare_commit(rules, record, &state.exits) {
                     true => Violation::CommitAfterExit(block),

@@ -44,6 +44,7 @@ use crate::observe::{
     Action, BarrierCounts, Event, Fault, Findings, Halt, Observers, Obstacle, Outcome, Party,
     Violation,
 };
+use crate::order::Knowledge;
 use crate::ptx::ir::{Object, Op};
 use crate::setup::{Setup, ThreadId};
 use crate::state::{Actor, Class, Context, Effect, Status, World};
@@ -276,8 +277,8 @@ impl Rules<'_> {
         let rule = fault.rule();
         match fault.violation {
             Violation::Race(race) if rule.is_data_race() && !self.findings.allows(rule) => {
-                self.world.raced |=
-                    race.earlier.1.is_asynchronous() || race.later.1.is_asynchronous();
+                self.world.raced |= race.knowledge == Knowledge::Concurrent
+                    && (race.earlier.1.is_asynchronous() || race.later.1.is_asynchronous());
             }
             Violation::Unwritten { read: Some(at), .. } => {
                 let mut writes =

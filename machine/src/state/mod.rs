@@ -87,7 +87,7 @@ pub(crate) struct World {
     pub woken: Vec<Actor>,
     /// Whether some agent has halted, so that others may wait for it in vain.
     pub halted: bool,
-    /// Whether an asynchronous operation has raced, which explains a copy that nobody waited for.
+    /// Whether an asynchronous operation has raced while in flight, which explains a copy that nobody waited for.
     pub raced: bool,
 }
 

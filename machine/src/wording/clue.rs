@@ -77,7 +77,7 @@ impl Words<'_> {
                 "without `.noinc` this is no arrival on {name}, and nothing else has arrived there"
             ),
             Says::Unawaited => {
-                format!("this arrives on {name}, but the kernel has no wait on that")
+                format!("this arrives on {name}, which no thread waits on")
             }
             Says::StuckFresh => format!(
                 "nothing ever arrives on {name}: if it stands for an empty stage, the first lap waits for parity 1"

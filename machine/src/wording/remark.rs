@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Words, counted};
 use crate::observe::Findings;
-use crate::ptx::ir::{Axis, Object, Op, Special, WarpAction};
+use crate::ptx::ir::{Axis, Fence, Object, Op, Special, WarpAction};
 use crate::{Remark, RemarkKind as Kind, Rule, Schedule, limits};
 
 /// Why a replay did more, or less, than its word says.
@@ -154,6 +154,10 @@ impl Words<'_> {
         if let Some(trail) = setup.prerequisite {
             let message = "the kernel before makes the accesses of its first schedule, and its atomic words hold their last values";
             all.push(remark(Kind::Prerequisite, message));
+            if ran(&|op| matches!(op, Op::Fence(Fence::AcquireTensorMap(..)))) {
+                let message = "a tensor map that the kernel before has written needs no acquire after the wait";
+                all.push(remark(Kind::Prerequisite, message));
+            }
             if !trail.flags.is_empty() {
                 let message = "to acquire any word that the kernel before has released is to acquire all of them";
                 all.push(remark(Kind::Prerequisite, message));
@@ -171,7 +175,7 @@ impl Words<'_> {
         all
     }
 
-    /// A note for each rule with more findings than are kept.
+    /// A note for each rule with findings that are not kept.
     pub fn omissions(self, findings: &Findings) -> Vec<Remark> {
         let counts = findings.counts.iter().filter(|it| !findings.allows(*it.0));
         let omitted = counts.filter_map(|(rule, count)| {
@@ -183,7 +187,15 @@ impl Words<'_> {
                 counted(count as u64, "more place")
             )
         };
-        omitted.map(|it| remark(Kind::Omitted, note(it))).collect()
+        let unawaited = findings
+            .unawaited
+            .iter()
+            .filter(|it| !findings.allows(**it));
+        let unawaited = unawaited.map(|rule| {
+            format!("`{rule}` is broken too, which is left out: nobody waits for an operation, and one races")
+        });
+        let notes = omitted.map(note).chain(unawaited);
+        notes.map(|it| remark(Kind::Omitted, it)).collect()
     }
 
     /// The note for findings of unwritten memory that a race accounts for.

@@ -44,6 +44,7 @@ impl Words<'_> {
                     .note("the address of a warp's lanes is that of the allocation, plus `(warp % 4 * 32) << 16`")
             }
             FirstLane(lane) => alone(format!("gives an operation a matrix that starts in lane {lane} of tensor memory, where its layout cannot")),
+            OtherLane { lane, sums } => alone(format!("gives a product an operand that starts in lane {lane} of tensor memory, and sums that start in lane {sums}")),
             SplitOperands => alone("gives a `tcgen05` instruction other operands than the rest of its warp does".into()),
             Descriptor(descriptor) => alone(match descriptor {
                 BadDescriptor::Version(bits) => format!("gives a tile's descriptor {bits} in bits 46-48, where `tcgen05` needs 1"),

@@ -346,7 +346,7 @@ fn a_second_arrival_is_no_clue_if_the_count_needs_it() {
         let lap = at(7, &arrive("b")) + &at(8, &arrive("b"));
         let report = Program::new(threads)
             .with_barrier(2)
-            .all(&[&repeat(2, &[&lap])])
+            .all(&[&wait("b", 1), SYNC, &repeat(2, &[&lap])])
             .check();
         assert!(!report.findings.is_empty());
         clues(&report).iter().any(|it| it.contains("twice in one"))
@@ -399,7 +399,7 @@ fn a_test_that_has_failed_in_between_has_flipped_its_parity() {
 
 #[test]
 fn a_barrier_that_the_kernel_never_waits_on_is_a_clue() {
-    let clue = "this arrives on `b`, but the kernel has no wait on that";
+    let clue = "this arrives on `b`, which no thread waits on";
     let program = Program::new(2).with_barrier(1).zeroed();
     let program = program.thread(0, &[&write("s", 1), &arrive("b")]);
     assert_eq!(
@@ -408,4 +408,17 @@ fn a_barrier_that_the_kernel_never_waits_on_is_a_clue() {
     );
     let late = program.thread(1, &[&read("s"), &wait("b", 0)]);
     assert_eq!(clues(&late.check()), [""; 0]);
+}
+
+#[test]
+fn a_barrier_without_a_wait_is_told_from_its_neighbour() {
+    let program = Program::new(33)
+        .thread(0, &[&init("t", 1), &init("t+8", 1)])
+        .all(&[SYNC]);
+    let program = program.thread(0, &[&at(5, &repeat(2, &[&arrive("t")]))]);
+    let report = program
+        .thread(32, &[&at(7, &wait("t", 1)), &at(8, &arrive("t+8"))])
+        .check();
+    let clue = &first_of(&report, UnobservedPhase).clues[0];
+    assert_eq!(clue.place.source().unwrap().line, 8, "{}", clue.label);
 }

@@ -396,3 +396,12 @@ fn the_acquiring_half_of_a_proxy_fence_fences_nothing() {
         .all(&alone)
         .breaks(&[MissingProxyFence]);
 }
+
+#[test]
+fn an_exit_under_a_copy_is_reported_or_else_noted() {
+    let (fill, store) = (write("s", 1), bulk_store("s", 16));
+    let start = Program::new(1).zeroed();
+    (start.clone().all(&[&fill, &store])).breaks(&[MissingProxyFence, ExitedBlock]);
+    let report = start.all(&[&store, &fill]).breaks(&[CopyInFlight]);
+    assert!(report.notes[0].message.contains("`ub.exited-block`"));
+}

@@ -2,13 +2,13 @@
 
 mod hangs;
 
-use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Action, Crowd, Fault, Pending, Step, Update, Violation, mentions};
+use super::mentions::Uses;
+use super::{Action, Crowd, Fault, Pending, Step, Update, Violation};
 use crate::ptx::ir::{MbarrierAction, Op, Phase};
 use crate::setup::{Line, Point, Setup};
 use crate::{Agent, Rule};
@@ -47,7 +47,7 @@ pub(crate) enum Says {
     StuckFresh,
     /// At a `cp.async.mbarrier.arrive` without `.noinc`, on a barrier that has had no arrival.
     OnlyHolds,
-    /// At an arrival, on a barrier that no instruction waits for.
+    /// At an arrival, on a barrier that no thread waits for.
     Unawaited,
 }
 
@@ -127,7 +127,7 @@ pub(crate) struct Census {
     /// By physical address.
     tallies: BTreeMap<u64, Tally>,
     inits: u64,
-    unawaited: OnceCell<Option<(u64, Point)>>,
+    uses: Uses,
     /// Each thread's latest, and how many it has had.
     passes: FxHashMap<Agent, (Option<Pass>, u64)>,
 }
@@ -135,6 +135,7 @@ pub(crate) struct Census {
 impl Census {
     /// Counts one event on a barrier, or the issue of a copy that will signal it.
     pub fn add(&mut self, setup: &Setup, barrier: u64, step: &Step) {
+        self.uses.add(barrier, step);
         let (tally, agent) = (self.tallies.entry(barrier).or_default(), step.crowd.first);
         let (after, waits) = self.passes.get(&agent).copied().unwrap_or_default();
         let point = step.point;
@@ -230,10 +231,13 @@ impl Census {
             fault.rule(),
             Rule::UnobservedPhase | Rule::PendingRange | Rule::CopyInFlight | Rule::Unordered
         );
-        if is_early && clues.is_empty() {
-            let find = || mentions::unawaited(setup, self.tallies.keys().copied());
-            let unawaited = *self.unawaited.get_or_init(find);
-            clues.extend(unawaited.map(|(barrier, at)| self.clue(barrier, (at, Says::Unawaited))));
+        // A thread that has no wait comes round too soon.
+        let is_open = (clues.iter()).all(|it| matches!(it.says, Says::ArrivesTwice { .. }));
+        if is_early
+            && is_open
+            && let Some((barrier, at)) = self.uses.unawaited(setup)
+        {
+            clues = vec![self.clue(barrier, (at, Says::Unawaited))];
         }
         clues
     }

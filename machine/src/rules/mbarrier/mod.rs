@@ -174,8 +174,7 @@ fn invalidate(rules: &mut Rules, id: ThreadId, address: u64) -> Outcome<()> {
     let origin = rules.world.thread(id).origin(&rules.setup.shape);
     let barrier = &rules.world.mbarriers[&address];
     let is_over = |it: &Record| match origin.knowledge(it.stamp) {
-        // A race has already told of a copy that nobody waited for.
-        known if it.is_asynchronous() => known >= Knowledge::Caused || rules.world.raced,
+        known if it.is_asynchronous() => known >= Knowledge::Caused,
         Knowledge::Concurrent => false,
         // A wait that has seen a phase end has observed the operations in it, even relaxed ones.
         Knowledge::Caused => {
@@ -188,7 +187,12 @@ fn invalidate(rules: &mut Rules, id: ThreadId, address: u64) -> Outcome<()> {
     let is_commit =
         |it: &Record| it.is_asynchronous() && matches!(rules.setup.op(it.point.pc), Op::Tcgen05(_));
     let strays = barrier.uses.iter().filter(|it| !is_over(it));
-    if let Some(stray) = strays.min_by_key(|it| is_commit(it)) {
+    // A race has already told of a copy that nobody waited for.
+    let is_told = |it: &Record| it.is_asynchronous() && rules.world.raced;
+    let stray = strays.min_by_key(|it| (is_told(it), is_commit(it)));
+    if stray.is_some_and(is_told) {
+        rules.findings.unawaited.insert(Rule::Uninitialized);
+    } else if let Some(stray) = stray {
         let user = Party::of(stray, &rules.setup.shape);
         let violation = Violation::InvalidatedInUse {
             barrier: address,

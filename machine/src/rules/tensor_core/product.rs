@@ -234,7 +234,10 @@ impl Product<'_> {
     fn tensor_operands(&self, rules: &Rules, block: BlockId) -> Outcome<Vec<Cells>> {
         let (instruction, form, mut all) = (self.instruction, &self.form, Vec::new());
         let beside_d = |address, skipped, columns| match Cell::named(self.word(rules, address)) {
-            Cell { lane, .. } if lane != self.d.corner.lane => Err(BadTensorUse::FirstLane(lane)),
+            Cell { lane, .. } if lane != self.d.corner.lane => Err(BadTensorUse::OtherLane {
+                lane,
+                sums: self.d.corner.lane,
+            }),
             Cell { column, .. } => Ok(self.cells(block, column + skipped, columns)),
         };
         if let LeftFactor::Tensor(address) = instruction.a {
