@@ -6,7 +6,9 @@ use std::mem::{Discriminant, discriminant};
 
 use rustc_hash::FxHashMap;
 
-use crate::observe::{Action, BarrierId, Clue, Entry, Fault, FaultKey, Says, Story, Violation};
+use crate::observe::{
+    Action, BarrierId, Clue, Entry, Fault, FaultKey, Omission, Says, Skip, Story, Violation,
+};
 use crate::setup::Setup;
 use crate::wording::Names;
 use crate::{Finding, Kind, Rule, SourceLine};
@@ -29,11 +31,23 @@ enum Tie {
     Uninitialized,
 }
 
+/// What a finding has to show of the mistake, the best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    /// More threads arrive than a barrier expects, which no other mistake brings about.
+    Count,
+    Clue,
+    /// A thread has come round too soon, as many mistakes make it.
+    Symptom,
+    None,
+}
+
 pub(super) struct Suspect<'a> {
     pub fault: &'a Fault,
     pub finding: &'a Finding,
     pub story: Option<&'a Story>,
     pub clues: Vec<Clue>,
+    pub skip: Option<Skip>,
 }
 
 /// For each finding, the one that it follows from.
@@ -97,22 +111,27 @@ pub(super) fn causes(setup: &Setup, suspects: &[Suspect], names: &Names) -> Vec<
         let is_held_up = is_late && suspect.finding.kind() == Kind::Deadlock;
         // A race may have kept away the threads that are absent.
         let has_race = of_kind(Kind::Race).any(|it| family[it.0] == family[index]);
-        let explains = |it: &Clue| match it.says {
-            Says::Arrivers { .. } => true,
-            Says::ArrivesTwice { .. } => !is_late,
-            Says::Absent { .. } => !is_held_up && !has_race,
-            _ => !is_held_up,
+        let force = |it: &Clue| match it.says {
+            Says::Arrivers { expected, threads } if threads > expected => Evidence::Count,
+            Says::Arrivers { .. } => Evidence::Clue,
+            Says::ArrivesTwice { .. } if !is_late => Evidence::Symptom,
+            Says::ArrivesTwice { .. } => Evidence::None,
+            Says::Absent { .. } if has_race => Evidence::None,
+            _ if is_held_up => Evidence::None,
+            _ => Evidence::Clue,
         };
-        let has_skip = suspect.story.is_some_and(|it| it.skip.is_some());
-        let is_unexplained = !has_skip && !suspect.clues.iter().any(explains);
-        let rank = (is_unexplained, is_late, index);
+        let skip = suspect
+            .skip
+            .filter(|it| !matches!(it.omission, Omission::Arrival));
+        let evidence = (suspect.clues.iter().map(force)).chain(skip.map(|_| Evidence::Clue));
+        let rank = (evidence.min().unwrap_or(Evidence::None), is_late, index);
         let lead = leads.entry(family[index]).or_insert(rank);
         *lead = rank.min(*lead);
     }
     // Arrivals that are missing for no known reason may be those of the threads that hang there.
-    for (root, (is_unexplained, _, lead)) in &mut leads {
+    for (root, (evidence, _, lead)) in &mut leads {
         let mut members = (0..suspects.len()).filter(|&it| family[it] == *root);
-        if *is_unexplained
+        if *evidence == Evidence::None
             && suspects[*lead].finding.rule == Rule::MissingArrivals
             && let Some(hopeless) = members.find(|&it| suspects[it].is_hopeless())
         {

@@ -74,18 +74,22 @@ pub(crate) fn explain(
         let excerpt = story.and_then(|it| it.timeline.as_ref());
         finding.timeline = excerpt.map(|it| words.timeline(it, &recorder.roles));
         findings.push(finding);
-        all_clues.push(clues);
+        all_clues.push((clues, skip));
     }
 
-    let suspects = all_clues.into_iter().enumerate().map(|(index, clues)| {
-        let (fault, schedule) = (faults[index].0, recording_of[index]);
-        Suspect {
-            fault,
-            finding: &findings[index],
-            story: recordings[schedule].recorder.stories.get(&fault.key()),
-            clues,
-        }
-    });
+    let suspects = all_clues
+        .into_iter()
+        .enumerate()
+        .map(|(index, (clues, skip))| {
+            let (fault, schedule) = (faults[index].0, recording_of[index]);
+            Suspect {
+                fault,
+                finding: &findings[index],
+                story: recordings[schedule].recorder.stories.get(&fault.key()),
+                clues,
+                skip,
+            }
+        });
     let causes = causes(setup, &Vec::from_iter(suspects), &names);
     for (finding, cause) in findings.iter_mut().zip(causes) {
         finding.cause = cause;

@@ -19,6 +19,9 @@ pub(crate) enum Omission {
     AfterVainTest,
     BetweenArrivals,
     Always,
+    /// It first takes it after it has written the bytes of a race twice, or read them once.
+    UntilRefill,
+    UntilRead,
     /// The point is an arrival, which every thread has gone past.
     Arrival,
     /// The point is a wait for groups, and no commit has come since the operation.

@@ -17,6 +17,12 @@ impl Words<'_> {
             Omission::Always => {
                 format!("{agent} never takes this wait, which others take before the same access")
             }
+            Omission::UntilRefill => {
+                format!("{agent} writes that memory a second time before it first takes this wait")
+            }
+            Omission::UntilRead => {
+                format!("{agent} reads that memory before it first takes this wait")
+            }
             Omission::Commit => {
                 format!("{agent} waits here, but has not committed that operation to a group")
             }

@@ -191,7 +191,7 @@ fn a_clue_is_given_once() {
 }
 
 #[test]
-fn a_wait_that_others_take_only_after_the_access_is_no_clue() {
+fn a_wait_that_others_take_only_after_the_access_is_not_said_to_come_before_it() {
     let waiting_in = |lap| {
         let guarded = format!(
             "{{ setp.ge.u32 %q, %t, 2; setp.ne.or.u32 %q, %i, {lap}, %q; @%q bra ON; {} ON: }}",
@@ -211,7 +211,10 @@ fn a_wait_that_others_take_only_after_the_access_is_no_clue() {
         clues(&waiting_in(0)),
         ["thread 2 of block 0 never takes this wait, which others take before the same access"]
     );
-    assert_eq!(clues(&waiting_in(1)), [""; 0]);
+    assert_eq!(
+        clues(&waiting_in(1)),
+        ["thread 0 of block 0 reads that memory before it first takes this wait"]
+    );
 }
 
 #[test]
@@ -421,4 +424,61 @@ fn a_barrier_without_a_wait_is_told_from_its_neighbour() {
         .check();
     let clue = &first_of(&report, UnobservedPhase).clues[0];
     assert_eq!(clue.place.source().unwrap().line, 8, "{}", clue.label);
+}
+
+#[test]
+fn a_wait_that_begins_a_lap_too_late_is_a_clue() {
+    let clues_from = |lap: u32, consumer_waits: &str| {
+        let guarded = format!(
+            "setp.lt.u32 %q, %i, {lap}; @%q bra ON; {} ON:",
+            wait_in_lap("c", true)
+        );
+        let produce = [at(5, &guarded), at(6, &write("s", 1)), at(7, &arrive("b"))].concat();
+        let consume = [
+            at(9, consumer_waits),
+            at(10, &read("s")),
+            at(11, &arrive("c")),
+        ]
+        .concat();
+        let report = (Program::new(33).thread(0, &[&init("c", 1)]).with_barrier(1))
+            .thread(0, &[&repeat(3, &[&produce])])
+            .thread(32, &[&repeat(3, &[&consume])])
+            .check();
+        let clues = first_of(&report, Unordered).clues.iter();
+        clues
+            .filter(|it| it.label.contains("before it first takes"))
+            .count()
+    };
+    assert_eq!(clues_from(2, &wait_in_lap("b", false)), 1);
+    assert_eq!(clues_from(1, ""), 0);
+}
+
+#[test]
+fn a_later_lap_that_finds_its_barrier_fresh_has_the_right_parity() {
+    let is_blamed = |first: &str| {
+        let waits = at(7, &(first.to_owned() + &wait("b", 1)));
+        let send = [arrive_expecting("b", 16), bulk_load("s", "g", 16, "b")].concat();
+        let program = Program::new(1)
+            .all(&[&init("c", 1), &arrive("c")])
+            .with_barrier(1);
+        let report = program.all(&[&waits, &at(8, &send), &read("s")]).check();
+        clues(&report)
+            .iter()
+            .any(|it| it.contains("passes at once"))
+    };
+    assert!(is_blamed("") && !is_blamed(&wait("c", 0)));
+}
+
+#[test]
+fn a_wait_that_the_first_read_goes_without_is_a_clue() {
+    let guarded = format!("setp.eq.u32 %q, %i, 0; @%q bra ON; {} ON:", wait("b", 0));
+    let laps = repeat(2, &[&at(5, &guarded), &at(6, &read("s"))]);
+    let program = Program::new(33).with_barrier(1).thread(0, &[&laps]);
+    let report = program
+        .thread(32, &[&at(2, &write("s", 1)), &arrive("b")])
+        .check();
+    assert_eq!(
+        clues(&report),
+        ["thread 0 of block 0 reads that memory before it first takes this wait"]
+    );
 }

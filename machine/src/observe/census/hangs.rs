@@ -65,10 +65,7 @@ impl Census {
             (waiters.iter()).filter(|it| matches!(it.cause, Cause::Bytes(_) | Cause::Arrivals(_)));
         on_mbarriers.clone().any(|it| it.cause != main.cause)
             && on_mbarriers.all(|it| it.barrier.is_none_or(|it| it.phase == 0))
-            && !self
-                .tallies
-                .values()
-                .any(|it| it.passes.contains_key(&wait))
+            && !self.waiters.contains(&wait)
     }
 
     /// Whether a thread has arrived or copied below its wait, and so has left the wait out in its first laps.

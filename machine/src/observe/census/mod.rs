@@ -128,6 +128,8 @@ pub(crate) struct Census {
     tallies: BTreeMap<u64, Tally>,
     inits: u64,
     uses: Uses,
+    /// Who has passed which waits for a parity, on any barrier.
+    waiters: FxHashSet<(Agent, Line)>,
     /// Each thread's latest, and how many it has had.
     passes: FxHashMap<Agent, (Option<Pass>, u64)>,
 }
@@ -191,7 +193,8 @@ impl Census {
                 if tally.passes.insert((agent, step.line), open) == Some(open) && !has_failed {
                     tally.stale_pass.get_or_insert((step.point, open));
                 }
-                if open == 0 {
+                // A later lap finds a barrier fresh if an earlier one has left its wait out.
+                if self.waiters.insert((agent, step.line)) && open == 0 {
                     tally.fresh_pass = Some(step.point);
                 }
             }
