@@ -90,7 +90,7 @@ impl<T: Copy> Shares<'_, T> {
 }
 
 /// The rounds from one clearing of both halves to the next.
-const SWEEP: u32 = 1 << 16;
+const SWEEP: u32 = 1 << 10;
 
 impl<T: Copy> Shares<'_, T> {
     /// Rounds wrap, and an old value would then pass for a new one. Nobody else uses the next
