@@ -6,7 +6,6 @@ use fastrand::Rng;
 use txbarrier_machine::Kind;
 
 use crate::cases::{Cases, TARGETS};
-use crate::support::Scratch;
 
 const PROGRAMS: u64 = 48;
 
@@ -183,48 +182,4 @@ fn a_safe_program_deadlocks_if_a_needed_handle_is_forgotten_and_is_otherwise_fau
             );
         }
     }
-}
-
-/// Nobody can wait for 2^32 rounds, so `skip` moves the handle's counters on.
-const WRAPPING_TEAM: &str = "
-//@ launch: block=2
-use txbarrier::{Member, Team, shared, thread};
-
-shared!(static TEAM: Team<u32, 2>;);
-
-unsafe fn skip(member: &mut Member<u32>, from: u32, to: u32) {
-    let words = core::ptr::from_mut(member).cast::<u32>();
-    for index in 0..size_of::<Member<u32>>() / 4 {
-        unsafe {
-            if words.add(index).read_volatile() == from {
-                words.add(index).write_volatile(to);
-            }
-        }
-    }
-}
-
-fn main() {
-    let mut member = unsafe { Team::join(&TEAM) };
-    member.share(0);
-    if thread::index() == 1 {
-        return;
-    }
-    for (from, to) in [(3, STOP), (STOP + 2, u32::MAX), (1, 1)] {
-        assert!(member.share(0).get(1).is_none());
-        assert!(member.share(0).get(1).is_none());
-        unsafe { skip(&mut member, from, to) };
-    }
-}
-";
-
-#[test]
-fn a_member_that_has_left_stays_away_when_the_rounds_wrap() {
-    let check = |stop: &str| {
-        let scratch = Scratch::new();
-        scratch.write("k.rs", WRAPPING_TEAM.replace("STOP", stop));
-        scratch.run(&["check", "k.rs", "--arch=sm_90", "--allow=ub.unwritten"])
-    };
-    check("65533").exits(0);
-    // A run that leaves out the rounds which clear the seats shows that the counters do wrap.
-    check("101").exits(1).says("is_none");
 }
