@@ -5,7 +5,7 @@ mod causes;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::causes::{Suspect, causes};
 use crate::observe::{BarrierId, Excerpt, Fault, Recorder, Says, Skip};
@@ -43,7 +43,15 @@ pub(crate) fn explain(
     if faults.is_empty() {
         return overview(setup, options);
     }
-    let (recordings, recording_of) = record_all(setup, options, faults);
+    let (mut recordings, recording_of) = record_all(setup, options, faults);
+    // One schedule may stop short of a wait that another comes to.
+    let awaited = recordings
+        .iter()
+        .flat_map(|it| &it.recorder.census.uses.awaited);
+    let awaited = FxHashSet::from_iter(awaited.copied());
+    for recording in &mut recordings {
+        recording.recorder.census.uses.awaited.clone_from(&awaited);
+    }
     let recorders = Vec::from_iter(recordings.iter().map(|it| &it.recorder));
     let names = Names::new(setup, &recorders, options.source_reader);
     let words = Words(setup, &names);

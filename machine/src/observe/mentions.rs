@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Action, Step};
 use crate::Agent;
@@ -37,11 +37,12 @@ pub(super) fn may_name(setup: &Setup, Pointee { variable, offset }: Pointee, bar
 
 /// Who arrives on and waits for which mbarriers, line by line.
 #[derive(Default)]
-pub(super) struct Uses {
+pub(crate) struct Uses {
     /// One instruction of each line, in order of first use, and its barriers.
     arrivals: Vec<(Line, Point, BTreeSet<u64>)>,
+    inits: FxHashMap<Line, BTreeSet<u64>>,
     waits: FxHashSet<Line>,
-    awaited: FxHashSet<u64>,
+    pub awaited: FxHashSet<u64>,
     unawaited: OnceCell<Option<(u64, Point)>>,
 }
 
@@ -51,6 +52,9 @@ impl Uses {
             (Action::Test { .. } | Action::BeginWait, _) => {
                 self.waits.insert(step.line);
                 self.awaited.insert(barrier);
+            }
+            (Action::Init { .. }, _) => {
+                _ = self.inits.entry(step.line).or_default().insert(barrier)
             }
             (Action::Update { update, .. }, Agent::Thread { .. }) if update.arrives() => {
                 match self.arrivals.iter_mut().find(|it| it.0 == step.line) {
@@ -83,9 +87,12 @@ impl Uses {
                     _ => None,
                 });
             let others: Vec<_> = others.collect::<Option<_>>()?;
+            // A wait on one stage may yet come to the others, which share its init or an arrival.
+            let rings = (self.inits.values()).chain(self.arrivals.iter().map(|it| &it.2));
+            let rings = rings.filter(|it| it.iter().any(|it| self.awaited.contains(it)));
+            let stages = FxHashSet::from_iter(rings.flatten());
             let is_awaited = |barrier: &u64| {
-                self.awaited.contains(barrier)
-                    || others.iter().any(|&it| may_name(setup, it, *barrier))
+                stages.contains(barrier) || others.iter().any(|&it| may_name(setup, it, *barrier))
             };
             let (_, point, barriers) = self
                 .arrivals

@@ -416,7 +416,7 @@ fn a_barrier_that_the_kernel_never_waits_on_is_a_clue() {
 #[test]
 fn a_barrier_without_a_wait_is_told_from_its_neighbour() {
     let program = Program::new(33)
-        .thread(0, &[&init("t", 1), &init("t+8", 1)])
+        .thread(0, &[&at(2, &init("t", 1)), &at(3, &init("t+8", 1))])
         .all(&[SYNC]);
     let program = program.thread(0, &[&at(5, &repeat(2, &[&arrive("t")]))]);
     let report = program
@@ -481,4 +481,40 @@ fn a_wait_that_the_first_read_goes_without_is_a_clue() {
         clues(&report),
         ["thread 0 of block 0 reads that memory before it first takes this wait"]
     );
+}
+
+#[test]
+fn a_stage_whose_neighbour_is_awaited_is_not_said_to_have_no_wait() {
+    let program = Program::new(33)
+        .thread(0, &[&at(2, &(init("t", 1) + &init("t+8", 1)))])
+        .all(&[SYNC]);
+    let program = program.thread(0, &[&at(5, &repeat(2, &[&arrive("t")]))]);
+    let report = program
+        .thread(32, &[&at(7, &wait("t", 1)), &at(8, &arrive("t+8"))])
+        .check();
+    assert!(!report.findings.is_empty());
+    assert!(
+        !clues(&report)
+            .iter()
+            .any(|it| it.contains("no thread waits"))
+    );
+}
+
+#[test]
+fn the_first_laps_parity_is_told_to_the_producer() {
+    for (producer, consumer) in [("b", "c"), ("c", "b")] {
+        let program = Program::new(33).thread(0, &[&init("c", 1)]).with_barrier(1);
+        let program = program.thread(
+            0,
+            &[
+                &at(5, &wait(producer, 0)),
+                &write("s", 1),
+                &arrive(consumer),
+            ],
+        );
+        let report = program
+            .thread(32, &[&at(9, &wait(consumer, 0)), &read("s")])
+            .check();
+        assert_eq!(report.findings[0].clues[0].place.source().unwrap().line, 5);
+    }
 }

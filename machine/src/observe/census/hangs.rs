@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Census, Clue, Says, Share, Tally, waits_for_parity};
 use crate::Agent;
 use crate::observe::{Cause, Crowd, Waiters};
-use crate::ptx::ir::{Completion, Op, Pc};
+use crate::ptx::ir::{Address, Completion, Op, Pc, Space};
 use crate::setup::{Point, Setup, owner};
 
 enum Lack {
@@ -105,7 +105,12 @@ impl Census {
                     && waits_for_parity(setup, waiters.point)
                     && !self.has_been_past(setup, waiters) =>
                 {
-                    Lack::Shown(waiters.point, Says::StuckFresh)
+                    match reads_next(setup, waiters.point) {
+                        true => Lack::HeldUp(all.iter().position(|it| {
+                            self.awaited(it).is_some() && !reads_next(setup, it.point)
+                        })?),
+                        false => Lack::Shown(waiters.point, Says::StuckFresh),
+                    }
                 }
                 _ => self.lacks_arrivals(setup, tally, waiters, all)?,
             };
@@ -228,6 +233,26 @@ impl Census {
                 .all(|(agent, own)| twin.arrivals[1].get(agent).map(line) == Some(line(own)))
         })
     }
+}
+
+/// Whether the first use of shared memory after a wait is a read, so that it waits for a full stage.
+fn reads_next(setup: &Setup, wait: Point) -> bool {
+    let is_shared =
+        |address: &Address| matches!(address.space, Space::Shared | Space::SharedCluster);
+    let mut rest = wait.pc..setup.module.function_at(wait.pc).code.end;
+    let reads = rest.find_map(|pc| match setup.op(pc) {
+        Op::Load(it) if is_shared(&it.address) => Some(true),
+        Op::Store(it) if is_shared(&it.address) => Some(false),
+        Op::MoveMatrix(it) => Some(it.loads),
+        Op::Wgmma(_) => Some(true),
+        Op::CpAsync(_)
+        | Op::BulkCopy(_)
+        | Op::TensorCopy(_)
+        | Op::AsyncStore(_)
+        | Op::Tcgen05(_) => Some(false),
+        _ => None,
+    });
+    reads == Some(true)
 }
 
 /// Those who had a share in the previous phase and have none in the open one, in order.

@@ -127,7 +127,7 @@ pub(crate) struct Census {
     /// By physical address.
     tallies: BTreeMap<u64, Tally>,
     inits: u64,
-    uses: Uses,
+    pub uses: Uses,
     /// Who has passed which waits for a parity, on any barrier.
     waiters: FxHashSet<(Agent, Line)>,
     /// Each thread's latest, and how many it has had.
