@@ -75,7 +75,7 @@ impl Value {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn apply(operation: Operation, [a, b, c]: [Self; 3]) -> Self {
         if a.unwritten | b.unwritten | c.unwritten == 0 {
             operation.apply(a.bits, b.bits, c.bits).into()

@@ -3,9 +3,10 @@
 use super::{access, matrix};
 use crate::Dim3;
 use crate::observe::{Fault, Obstacle, Outcome, Party, Sink, Violation};
+use crate::ptx::alu::Operation;
 use crate::ptx::ir::{
     Address, Atomic, Axis, Call, Callee, Decision, FunctionId, Guard, Instruction, Load, Op,
-    Operand, Special, Stack, Store, Translation, Watch,
+    Operand, Reg, Special, Stack, Store, Translation, Watch,
 };
 use crate::setup::{BadAddress, Layout, Point, Region, Setup, WARP};
 use crate::state::{Context, Token};
@@ -117,6 +118,20 @@ pub(crate) fn run<'m>(
         meter.left -= 1;
         let pc = context.point.pc;
         let instruction = &code[pc as usize];
+        // Most instructions are such, and a test is cheaper than the jump through a table below.
+        if let &Op::Compute {
+            operation,
+            dst,
+            ref sources,
+        } = &instruction.op
+            && instruction.guard.is_none()
+            && instruction.watch == Watch::default()
+        {
+            meter.executed[pc as usize] = true;
+            compute(context, operation, dst, sources);
+            context.point.pc += 1;
+            continue;
+        }
         let is_skipped = match instruction.guard {
             Some(guard) => {
                 let predicate = Operand::Reg(guard.predicate);
@@ -136,14 +151,11 @@ pub(crate) fn run<'m>(
         }
         meter.executed[pc as usize] = true;
         match &instruction.op {
-            Op::Compute {
+            &Op::Compute {
                 operation,
                 dst,
-                sources: [a, b, c],
-            } => {
-                let sources = [context.get(*a), context.get(*b), context.get(*c)];
-                context.set(*dst, Value::apply(*operation, sources));
-            }
+                ref sources,
+            } => compute(context, operation, dst, sources),
             Op::Branch(target) => {
                 context.point.pc = *target;
                 continue;
@@ -184,6 +196,12 @@ pub(crate) fn run<'m>(
         context.point.pc += 1;
     }
     Ok(None)
+}
+
+#[inline(always)]
+fn compute(context: &mut Context, operation: Operation, dst: Reg, [a, b, c]: &[Operand; 3]) {
+    let sources = [context.get(*a), context.get(*b), context.get(*c)];
+    context.set(dst, Value::apply(operation, sources));
 }
 
 #[inline(never)]

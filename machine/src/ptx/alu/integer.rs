@@ -157,7 +157,7 @@ impl IntOp {
         position | length << 32
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(self, int: Int, a: u64, b: u64, c: u64) -> Option<u64> {
         let result = match self {
             Self::Add => a.wrapping_add(b).wrapping_add(c),

@@ -33,8 +33,18 @@ const _: () = assert!(size_of::<Operation>() <= 8);
 
 impl Operation {
     /// The result, unless PTX leaves it open, as for a division by zero.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, a: u64, b: u64, c: u64) -> Option<u64> {
+        match self {
+            Self::Move => Some(a),
+            Self::Int(op, int) => op.apply(int, a, b, c),
+            _ => self.apply_any(a, b, c),
+        }
+    }
+
+    /// Out of line, so that an integer's operation costs one jump through a table and no call.
+    #[inline(never)]
+    fn apply_any(self, a: u64, b: u64, c: u64) -> Option<u64> {
         match self {
             Self::Move => Some(a),
             Self::Int(op, int) => op.apply(int, a, b, c),
