@@ -518,3 +518,22 @@ fn the_first_laps_parity_is_told_to_the_producer() {
         assert_eq!(report.findings[0].clues[0].place.source().unwrap().line, 5);
     }
 }
+
+#[test]
+fn bytes_are_not_blamed_while_their_sender_is_held_at_its_first_wait() {
+    let receive = [
+        arrive_expecting("b", 16),
+        wait_in_lap("b", false),
+        arrive("c"),
+    ]
+    .concat();
+    let copy = bulk_load("s", "g", 16, "b");
+    let report = (Program::new(33).thread(0, &[&init("c", 2)]).with_barrier(1))
+        .thread(0, &[&at(7, &repeat(2, &[&receive]))])
+        .thread(32, &[&copy, &at(9, &wait("c", 0)), &copy])
+        .check();
+    assert_eq!(
+        clues(&report),
+        ["`c` expects 2 arrivals in each phase, and only 1 thread arrives"]
+    );
+}

@@ -187,9 +187,10 @@ impl Census {
         let is_short = |thread| {
             let agent = setup.shape.agent(thread);
             let index = absent.binary_search_by_key(&agent, |it| it.0).ok();
-            let pass = index.and_then(|it| absent[it].1.after);
-            pass.is_some_and(|(barrier, open)| {
-                self.tallies[&barrier].seen.get(&agent) == Some(&open)
+            index.is_some_and(|it| match absent[it].1.after {
+                Some((barrier, open)) => self.tallies[&barrier].seen.get(&agent) == Some(&open),
+                // A first lap often has no wait.
+                None => !self.passes.contains_key(&agent),
             })
         };
         // One at `__syncthreads` has more likely left its loop too soon.
