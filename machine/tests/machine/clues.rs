@@ -537,3 +537,14 @@ fn bytes_are_not_blamed_while_their_sender_is_held_at_its_first_wait() {
         ["`c` expects 2 arrivals in each phase, and only 1 thread arrives"]
     );
 }
+
+#[test]
+fn bytes_are_not_blamed_while_their_sender_is_held_at_a_block_barrier() {
+    let receive = [arrive_expecting("b", 16), wait_in_lap("b", false)].concat();
+    let copy = bulk_load("s", "g", 16, "b");
+    let report = (Program::new(33).with_barrier(1))
+        .thread(0, &[&at(7, &repeat(2, &[&receive]))])
+        .thread(32, &[&copy, &at(9, SYNC), &copy])
+        .check();
+    assert_eq!(first_of(&report, MissingBytes).clues, []);
+}

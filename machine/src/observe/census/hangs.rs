@@ -6,7 +6,7 @@ use super::{Census, Clue, Says, Share, Tally, waits_for_parity};
 use crate::Agent;
 use crate::observe::{Cause, Crowd, Waiters};
 use crate::ptx::ir::{Address, Completion, Op, Pc, Space};
-use crate::setup::{Point, Setup, owner};
+use crate::setup::{Point, Setup, ThreadId, owner};
 
 enum Lack {
     Shown(Point, Says),
@@ -130,7 +130,16 @@ impl Census {
         all: &[Waiters],
     ) -> Option<Lack> {
         let absent = absent(&tally.senders);
-        let holder = self.holder(setup, &absent, waiters, all);
+        // Another kind of wait may lie between a sender's last wait on an mbarrier and its copy.
+        let is_absent = |&it: &ThreadId| {
+            absent
+                .binary_search_by_key(&setup.shape.agent(it), |it| it.0)
+                .is_ok()
+        };
+        let is_stopped =
+            |it: &Waiters| self.awaited(it).is_none() && it.threads.iter().any(is_absent);
+        let holder =
+            (self.holder(setup, &absent, waiters, all)).or_else(|| all.iter().position(is_stopped));
         if let Some(index) = holder.or_else(|| self.idle_sender(setup, waiters, all)) {
             return Some(Lack::HeldUp(index));
         }
