@@ -206,14 +206,6 @@ fn are_alike(a: Action, b: Action) -> bool {
             },
         ) => (bytes, barrier) == (size, signalled),
         (Stale(_), _) => false,
-        (
-            Test { is_over, open, .. },
-            Test {
-                is_over: passes,
-                open: phase,
-                ..
-            },
-        ) => (is_over, open) == (passes, phase),
         (Update { update, .. }, Update { update: other, .. }) => update == other,
         (IssueArrival { .. }, IssueArrival { .. }) | (IssueProduct(_), IssueProduct(_)) => true,
         (IssueTensorOp { .. }, IssueTensorOp { .. }) => true,

@@ -164,6 +164,10 @@ impl Words<'_> {
                 open,
                 ..
             } => (Kind::Test, format!("find{s} phase {open} still open")),
+            Action::Test { is_late: true, .. } => (
+                Kind::Pass,
+                format!("come{s} a phase too late, and pass{es} only with the warp"),
+            ),
             Action::Test { open: 0, .. } => (
                 Kind::Pass,
                 format!("pass{es}, as the barrier is fresh and the parity is 1"),
@@ -198,18 +202,19 @@ impl Words<'_> {
             Action::Arrive { .. } => (Kind::Arrive, format!("arrive{s}, relaxed")),
             Action::Pass => (Kind::Pass, format!("pass{es}")),
             Action::IssueCopy { bytes, barrier, .. } => {
+                let (each, on) = if step.events > 1 {
+                    (" each", " onwards")
+                } else {
+                    ("", "")
+                };
                 let end = |word, span: &Option<Range<u64>>| {
                     let name = span.as_ref().map(|it| self.name(it.start));
-                    name.map(|it| format!(" {word} {it}")).unwrap_or_default()
+                    name.map(|it| format!(" {word} {it}{on}"))
+                        .unwrap_or_default()
                 };
                 let (from, to) = (end("from", &step.spans[0]), end("to", &step.spans[1]));
                 let signal = barrier.map(|it| format!(", which signals {}", self.name(it)));
                 let (copies, size) = (self.issued(step), counted(bytes, "byte"));
-                let each = if step.events > 1 {
-                    " each, the first"
-                } else {
-                    ""
-                };
                 let signal = signal.unwrap_or_default();
                 (
                     Kind::Issue,

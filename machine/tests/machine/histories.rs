@@ -345,3 +345,20 @@ fn two_wrappers_on_one_line_stand_at_that_line() {
         [10]
     );
 }
+
+#[test]
+fn a_lane_that_passes_with_its_warp_is_not_said_to_see_a_phase_end() {
+    let seen = until("ld.acquire.cta.shared.u32 %v, [s]; setp.eq.u32 %p, %v, %y;");
+    let after = |count: u32| format!("mov.u32 %y, {count}; {seen}");
+    let tell = |count: u32| format!("st.release.cta.shared.u32 [s], {count};");
+    let program = (Program::new(33).zeroed().with_barrier(1))
+        .thread(32, &[&arrive("b"), &after(1), &arrive("b"), &tell(2)])
+        .thread(1, &[&after(2)])
+        .threads(0..2, &[&wait("b", 0)])
+        .thread(0, &[&tell(1)]);
+    let report = with_timelines(&program);
+    assert_eq!(rules(&report), [LappedLane]);
+    let told = Vec::from_iter(report.timeline.iter().map(sentence));
+    let late = "thread 1 comes a phase too late, and passes only with the warp";
+    assert!(told.iter().any(|it| it == late), "{told:#?}");
+}
