@@ -548,3 +548,29 @@ fn bytes_are_not_blamed_while_their_sender_is_held_at_a_block_barrier() {
         .check();
     assert_eq!(first_of(&report, MissingBytes).clues, []);
 }
+
+#[test]
+fn too_few_bytes_are_put_down_to_the_announcement_that_fell_short() {
+    let lap = |line, bytes, to| at(line, &(expect("b", bytes) + &bulk_load(to, "g", 32, "b")));
+    let steps = [
+        lap(5, 16, "s"),
+        lap(7, 32, "s+32"),
+        at(9, &(arrive("b") + &wait("b", 0))),
+    ];
+    let report = Program::new(1)
+        .with_barrier(1)
+        .all(&[&steps.concat()])
+        .check();
+    let clue = &report.findings[0].clues[0];
+    assert_eq!(clue.place.source().unwrap().line, 5, "{}", clue.label);
+}
+
+#[test]
+fn a_sender_that_runs_ahead_has_no_wrong_count_of_bytes() {
+    let report = (Program::new(33).with_barrier(1))
+        .thread(0, &[&at(5, &arrive_expecting("b", 16)), &wait("b", 0)])
+        .thread(32, &[&at(7, &repeat(3, &[&bulk_load("s", "g", 16, "b")]))])
+        .check();
+    assert!(!report.findings.is_empty());
+    assert!(!clues(&report).iter().any(|it| it.contains("bring 48")));
+}

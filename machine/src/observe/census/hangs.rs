@@ -38,9 +38,10 @@ impl Census {
         // The bytes that it lacks may have gone to another barrier.
         let mut others = (self.tallies.iter()).filter(|it| *it.0 != barrier);
         let astray = others.find_map(|(&other, tally)| {
-            let (point, copied) = (tally.copied.latest?, tally.copied.sum);
-            let is_unannounced = owner(other) == owner(barrier) && copied > tally.announced.sum;
-            let copied = is_unannounced.then(|| copied - tally.announced.sum)?;
+            let (point, copied) = (tally.traffic.copied.latest?, tally.traffic.copied.sum);
+            let is_unannounced =
+                owner(other) == owner(barrier) && copied > tally.traffic.announced.sum;
+            let copied = is_unannounced.then(|| copied - tally.traffic.announced.sum)?;
             Some(self.clue(other, (point, Says::Unannounced { copied })))
         });
         clues.extend(astray.filter(|_| all[0].barrier.is_some_and(|it| it.tx_count > 0)));
@@ -149,7 +150,7 @@ impl Census {
             copied,
             times,
         };
-        Some(Lack::Shown(tally.announced.latest?, says))
+        Some(Lack::Shown(tally.traffic.announced.latest?, says))
     }
 
     fn lacks_arrivals(

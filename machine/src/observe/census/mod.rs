@@ -1,12 +1,14 @@
 //! What was done on each mbarrier over a whole schedule, and where those numbers disagree.
 
 mod hangs;
+mod traffic;
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::traffic::Traffic;
 use super::mentions::Uses;
 use super::{Action, Crowd, Fault, Pending, Step, Update, Violation};
 use crate::ptx::ir::{MbarrierAction, Op, Phase};
@@ -60,21 +62,6 @@ pub(crate) struct Init {
     order: u64,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Bytes {
-    sum: u64,
-    times: u64,
-    latest: Option<Point>,
-}
-
-impl Bytes {
-    fn add(&mut self, bytes: u32, point: Point) {
-        self.sum += u64::from(bytes);
-        self.times += 1;
-        self.latest = Some(point);
-    }
-}
-
 /// A wait that a thread has passed: its barrier, and the phase that was then open.
 type Pass = (u64, u32);
 
@@ -106,8 +93,7 @@ struct Tally {
     is_irregular: bool,
     /// Whether an arrival has come that its phase had no room for.
     is_overrun: bool,
-    announced: Bytes,
-    copied: Bytes,
+    traffic: Traffic,
     is_by_hand: bool,
     /// The latest phase in which a count has changed.
     latest_phase: Option<u64>,
@@ -168,7 +154,7 @@ impl Census {
                 self.inits += 1;
             }
             Action::IssueCopy { bytes, .. } => {
-                tally.copied.add(bytes, step.point);
+                tally.traffic.copy(setup, agent, bytes, step.point);
                 tally.senders[0].insert(agent, share);
             }
             Action::Update { update, ended } => {
@@ -259,12 +245,12 @@ impl Tally {
     fn update(&mut self, setup: &Setup, agent: Agent, share: Share, update: Update) {
         let point = share.point;
         if let Some(bytes @ 1..) = update.expect {
-            self.announced.add(bytes, point);
+            self.traffic.announce(agent, bytes, point);
             self.senders[0].insert(agent, share);
         }
         // A thread may complete bytes itself.
         if let (Some(bytes), Agent::Thread { .. }) = (update.complete, agent) {
-            self.copied.add(bytes, point);
+            self.traffic.copy(setup, agent, bytes, point);
             self.is_by_hand = true;
         }
         if let Some(Pending::Increment) = update.pending {
@@ -304,25 +290,12 @@ impl Tally {
                 // The count can be met only if some arrive twice.
                 Ordering::Less => None,
             });
-        let (announced, copied, times) =
-            (self.announced.sum, self.copied.sum, self.announced.times);
-        let surplus = match self.announced.latest {
-            Some(point) => Some((
-                point,
-                Says::Bytes {
-                    announced,
-                    copied,
-                    times,
-                },
-            )),
-            None => (self.copied.latest).map(|point| (point, Says::Unannounced { copied })),
-        };
         // To wait again for a barrier that is used once is no mistake.
         let stale = (self.stale_pass).filter(|it| self.latest_phase >= Some(it.1.into()));
-        let fresh = self.fresh_pass.filter(|_| copied > 0);
+        let fresh = self.fresh_pass.filter(|_| self.traffic.copied.sum > 0);
         [
             overrun,
-            surplus.filter(|_| copied > announced),
+            self.traffic.surplus(),
             stale.map(|(point, open)| (point, Says::SameParity(!open & 1))),
             fresh.map(|point| (point, Says::PassesFresh)),
         ]
