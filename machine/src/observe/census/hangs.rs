@@ -1,5 +1,7 @@
 //! Why a phase does not end. A count is blamed only if nobody who would meet it is held up elsewhere.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Census, Clue, Says, Share, Tally, waits_for_parity};
@@ -132,11 +134,7 @@ impl Census {
     ) -> Option<Lack> {
         let absent = absent(&tally.senders);
         // Another kind of wait may lie between a sender's last wait on an mbarrier and its copy.
-        let is_absent = |&it: &ThreadId| {
-            absent
-                .binary_search_by_key(&setup.shape.agent(it), |it| it.0)
-                .is_ok()
-        };
+        let is_absent = |&it: &ThreadId| absent.contains_key(&setup.shape.agent(it));
         let is_stopped =
             |it: &Waiters| self.awaited(it).is_none() && it.threads.iter().any(is_absent);
         let holder =
@@ -174,11 +172,11 @@ impl Census {
         if let Some(index) = self.holder(setup, &absent, waiters, all) {
             return Some(Lack::HeldUp(index));
         }
-        let point = absent.first()?.1.point;
+        let point = absent.values().next()?.point;
         let there = absent
             .iter()
             .filter(|it| it.1.point == point)
-            .map(|it| it.0);
+            .map(|it| *it.0);
         let (crowd, phase) = (
             Crowd::by_block(there).swap_remove(0),
             waiters.barrier?.phase,
@@ -190,14 +188,13 @@ impl Census {
     fn holder(
         &self,
         setup: &Setup,
-        absent: &[(Agent, Share)],
+        absent: &BTreeMap<Agent, Share>,
         waiters: &Waiters,
         all: &[Waiters],
     ) -> Option<usize> {
         let is_short = |thread| {
             let agent = setup.shape.agent(thread);
-            let index = absent.binary_search_by_key(&agent, |it| it.0).ok();
-            index.is_some_and(|it| match absent[it].1.after {
+            absent.get(&agent).is_some_and(|it| match it.after {
                 Some((barrier, open)) => self.tallies[&barrier].seen.get(&agent) == Some(&open),
                 // A first lap often has no wait.
                 None => !self.passes.contains_key(&agent),
@@ -266,12 +263,10 @@ fn reads_next(setup: &Setup, wait: Point) -> bool {
     reads == Some(true)
 }
 
-/// Those who had a share in the previous phase and have none in the open one, in order.
-fn absent([open, previous]: &[FxHashMap<Agent, Share>; 2]) -> Vec<(Agent, Share)> {
+/// Those who had a share in the previous phase and have none in the open one.
+fn absent([open, previous]: &[FxHashMap<Agent, Share>; 2]) -> BTreeMap<Agent, Share> {
     let absent = previous.iter().filter(|it| !open.contains_key(it.0));
-    let mut absent = Vec::from_iter(absent.map(|(&agent, &share)| (agent, share)));
-    absent.sort_unstable_by_key(|it| it.0);
-    absent
+    absent.map(|(&agent, &share)| (agent, share)).collect()
 }
 
 impl Tally {
