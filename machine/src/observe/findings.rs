@@ -47,6 +47,11 @@ impl Findings {
         }
     }
 
+    /// Whether there is no fault, allowed or not, and no obstacle.
+    pub fn is_empty(&self) -> bool {
+        self.counts.is_empty() && self.obstacle.is_none()
+    }
+
     pub fn allows(&self, rule: Rule) -> bool {
         self.allow.iter().any(|it| it.covers(rule))
     }

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::execution::Execution;
-use super::stale::Misses;
+use super::misses::Misses;
 use super::{Gate, Search};
 use crate::observe::{Pending, Update};
 use crate::order::{Digest, Fingerprint, Origin, Records, Stamp};
@@ -71,12 +71,12 @@ impl Contention {
         }
     }
 
-    /// The only contended object, if it is a word whose reads give the newest write.
-    pub(super) fn only_word(&self) -> Option<u64> {
-        match (self.objects.first(), self.objects.len()) {
-            (Some(&Object::Word(word)), 1) if self.recalled.is_empty() => Some(word),
+    /// The contended words whose reads give the newest write.
+    pub(super) fn unrecalled_words(&self) -> impl Iterator<Item = u64> {
+        self.objects.iter().filter_map(|it| match *it {
+            Object::Word(word) if !self.recalled.contains(&word) => Some(word),
             _ => None,
-        }
+        })
     }
 
     /// Whether clusters can tell in which order they ran.
@@ -90,31 +90,30 @@ impl Contention {
 
     /// Whether something may keep an access from coming first: another object, or a wait for room
     /// or for an exit.
-    pub(super) fn can_keep_back(&self, search: &Search) -> bool {
+    fn can_keep_back(&self, search: &Search) -> bool {
         self.objects.len() > 1
             || search.setup.shape.clusters() > search.setup.occupancy.clusters
             || search.findings.has_awaited_exit
     }
 
-    /// Takes in the words on which a whole pass has shown that stale values can matter. Says
-    /// whether there are any.
-    pub(super) fn recall_more(&mut self, search: &Search, misses: Misses) -> bool {
-        let Misses {
-            mut concurrent,
-            overtaken: mut words,
-            mbarriers,
-        } = misses;
-        if self.can_keep_back(search) {
-            words.append(&mut concurrent);
-        }
-        let known = self.recalled.len();
-        let object = |&address: &u64| match mbarriers.contains(&address) {
-            true => Object::Mbarrier(address),
-            false => Object::Word(address),
-        };
-        self.add(words.iter().map(object));
-        Rc::make_mut(&mut self.recalled).append(&mut words);
-        self.recalled.len() > known
+    /// The words on which a pass has shown that stale values can matter, and has tried none.
+    pub(super) fn overlooked(&self, search: &Search, misses: &Misses) -> impl Iterator<Item = u64> {
+        (misses.words(self.can_keep_back(search))).filter(|it| !self.recalled.contains(it))
+    }
+
+    /// Takes those in, and says whether there are any.
+    pub(super) fn recall_more(&mut self, search: &Search, misses: &Misses) -> bool {
+        let words = Vec::from_iter(self.overlooked(search, misses));
+        self.add(
+            words
+                .iter()
+                .map(|&address| match misses.is_mbarrier(address) {
+                    true => Object::Mbarrier(address),
+                    false => Object::Word(address),
+                }),
+        );
+        Rc::make_mut(&mut self.recalled).extend(&words);
+        !words.is_empty()
     }
 
     fn add(&mut self, objects: impl IntoIterator<Item = Object>) {

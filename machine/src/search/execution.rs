@@ -17,6 +17,8 @@ pub(super) enum Turn {
     /// Nothing: it is running, or the world holds it.
     None,
     Queued,
+    /// It is queued, and still stands at the poll where it fell asleep.
+    Woken,
     /// It stands at a step whose order is a choice, until the search picks it.
     Poised,
     /// It polls, and gets nowhere until what it polls changes.
@@ -95,8 +97,16 @@ impl Execution {
     /// Says whether it was not in the queue yet.
     #[inline]
     fn mark_queued(&mut self, actor: Actor) -> bool {
-        !matches!(actor, Actor::Thread(id)
-            if std::mem::replace(&mut self.turns[id as usize], Turn::Queued) == Turn::Queued)
+        let Actor::Thread(id) = actor else {
+            return true;
+        };
+        let turn = &mut self.turns[id as usize];
+        *turn = match *turn {
+            Turn::Queued | Turn::Woken => return false,
+            Turn::Asleep(_) => Turn::Woken,
+            _ => Turn::Queued,
+        };
+        true
     }
 
     pub fn poise(&mut self, actor: Actor) {

@@ -2,9 +2,11 @@
 //!
 //! The search starts by assuming that all steps commute, and so makes no choices. Each object on
 //! which that turns out wrong becomes contended, and the search starts again, until one pass finds
-//! no more. Only then are stale values tried, so a fault that needs none is found without one.
+//! no more. A fault that needs no stale value is told without one, so those belong in later passes.
+//! But most launches have no fault, so a small search tries them at once, and goes back if it finds one.
 
 use std::collections::BTreeSet;
+use std::hash::Hasher as _;
 use std::rc::Rc;
 
 use super::commuting::Reach;
@@ -12,8 +14,10 @@ use super::dependence::Contention;
 use super::execution::Execution;
 use super::foresight::anticipate;
 use super::graph::{Departure, Graph};
-use super::{Gate, Route, Search};
+use super::{Gate, Route, Search, misses};
 use crate::limits::{self, cost};
+use crate::observe::Findings;
+use crate::order::{Digest, Hasher};
 use crate::rules::{self, Variant};
 use crate::schedule::Move;
 
@@ -34,39 +38,51 @@ impl Budget {
         work: limits::EXHAUSTIVE_WORK,
         widest: 24,
     };
+
+    /// A search that has hurried in vain has wasted no more than this allows.
+    fn allows_haste(self, search: &Search) -> bool {
+        search.observers.work < self.work / 4
+    }
+}
+
+/// Whether stale values are tried before a whole pass without them has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Haste {
+    Allowed,
+    Taken,
+    Forbidden,
 }
 
 /// Says whether every schedule was covered.
-pub(super) fn explore(search: &mut Search, budget: Budget) -> bool {
-    let mut contention = Contention::default();
+pub(super) fn explore(search: &mut Search, mut budget: Budget) -> bool {
+    let (mut contention, mut haste) = (Contention::default(), Haste::Allowed);
     loop {
-        let shared = Rc::new(contention.clone());
-        search.gate = Gate::Contended(shared.clone());
-        search.learnt.is_checking = true;
-        let heeded_observers = search.findings.heeds_observers;
-        let mut pass = Pass {
-            search,
-            budget,
-            contention: shared,
-            path: Vec::new(),
-            graph: Graph::default(),
-            held: 0,
-            is_too_wide: false,
-            anticipated: BTreeSet::new(),
-        };
+        let mut pass = Pass::new(search, budget, contention.clone(), haste);
         let is_complete = pass.run();
-        let merged_wrongly = !pass
-            .anticipated
-            .is_disjoint(&pass.search.learnt.overwritten)
-            || !pass.graph.is_empty() && pass.search.findings.heeds_observers != heeded_observers;
+        let merged_wrongly = pass.has_merged_wrongly();
+        let hurries = pass.has_hurried;
         let misses = std::mem::take(&mut search.learnt.misses);
         let must_restart = search.learnt.must_restart()
             || merged_wrongly
-            || is_complete && contention.recall_more(search, misses);
+            || (is_complete || hurries) && contention.recall_more(search, &misses);
         search.learnt.hand_over(&mut contention);
         search.learnt.is_checking = false;
-        if !must_restart || search.is_exhausted || search.observers.work > budget.work {
-            return is_complete && !must_restart && !search.is_exhausted;
+        if search.is_exhausted {
+            return false;
+        }
+        let is_covered = is_complete && !must_restart;
+        let goes_well = search.findings.is_empty()
+            && (is_covered || must_restart && budget.allows_haste(search));
+        if haste == Haste::Taken && !goes_well {
+            // What it has found may need no stale value, and a fault may lie in what it has skipped.
+            search.findings = Findings::new(search.findings.allowed());
+            search.routes.clear();
+            budget.work += search.observers.work;
+            (contention, haste) = (Contention::default(), Haste::Forbidden);
+        } else if !must_restart || search.observers.work > budget.work {
+            return is_covered;
+        } else if hurries {
+            haste = Haste::Taken;
         }
     }
 }
@@ -102,6 +118,7 @@ impl Frame {
 struct Pass<'p, 'a> {
     search: &'p mut Search<'a>,
     budget: Budget,
+    haste: Haste,
     contention: Rc<Contention>,
     path: Vec<Frame>,
     graph: Graph,
@@ -109,19 +126,53 @@ struct Pass<'p, 'a> {
     held: u64,
     /// Whether a state has had too many threads at once to be searched.
     is_too_wide: bool,
+    /// Whether it has been given up for a pass with more stale values.
+    has_hurried: bool,
     /// The scalars whose polls the fingerprints have anticipated.
     anticipated: BTreeSet<u64>,
+    /// Whether they have all taken in who has read which write.
+    heeds_observers: bool,
 }
 
-impl Pass<'_, '_> {
+impl<'p, 'a> Pass<'p, 'a> {
     /// The most that the path may weigh.
     const HEAVIEST: u64 = 1 << 25;
 
+    fn new(
+        search: &'p mut Search<'a>,
+        budget: Budget,
+        contention: Contention,
+        haste: Haste,
+    ) -> Self {
+        let contention = Rc::new(contention);
+        search.gate = Gate::Contended(contention.clone());
+        search.learnt.is_checking = true;
+        Self {
+            heeds_observers: search.findings.heeds_observers,
+            search,
+            budget,
+            haste,
+            contention,
+            path: Vec::new(),
+            graph: Graph::default(),
+            held: 0,
+            is_too_wide: false,
+            has_hurried: false,
+            anticipated: BTreeSet::new(),
+        }
+    }
+
+    /// Says whether it got to the end.
     fn run(&mut self) -> bool {
         let mut run = Execution::new(self.search.setup, self.contention.recall());
         self.search.settle(&mut run);
         self.enter(run);
-        while !self.search.must_stop() && !self.is_too_wide {
+        while !self.search.must_stop()
+            && !self.is_too_wide
+            && !self.has_hurried
+            && !self.has_merged_wrongly()
+        {
+            let regrets_haste = self.haste == Haste::Taken && !self.may_hurry();
             let Some(frame) = self.path.last_mut() else {
                 return self.check_livelocks();
             };
@@ -130,12 +181,13 @@ impl Pass<'_, '_> {
                 .iter()
                 .filter(|it| !matches!(it.variant, Variant::Stale(_)));
             let is_hopeless = width.count() > self.budget.widest || self.held > Self::HEAVIEST;
-            if is_hopeless || self.search.observers.work > self.budget.work {
+            if is_hopeless || regrets_haste || self.search.observers.work > self.budget.work {
                 break;
             }
             let Some(&next) = frame.moves.get(frame.taken) else {
                 self.held -= frame.weight;
                 self.path.pop();
+                self.has_hurried = self.should_hurry();
                 continue;
             };
             frame.taken += 1;
@@ -154,6 +206,30 @@ impl Pass<'_, '_> {
             }
         }
         false
+    }
+
+    fn may_hurry(&self) -> bool {
+        self.haste != Haste::Forbidden
+            && self.search.findings.is_empty()
+            && self.budget.allows_haste(self.search)
+    }
+
+    fn should_hurry(&self) -> bool {
+        self.may_hurry()
+            && self
+                .contention
+                .overlooked(self.search, &self.search.learnt.misses)
+                .next()
+                .is_some()
+    }
+
+    /// Whether the fingerprints so far have left out something that has turned out to matter.
+    fn has_merged_wrongly(&self) -> bool {
+        let Search {
+            learnt, findings, ..
+        } = &*self.search;
+        !self.anticipated.is_disjoint(&learnt.overwritten)
+            || !self.graph.is_empty() && findings.heeds_observers != self.heeds_observers
     }
 
     fn make_last_move(&mut self) {
@@ -194,8 +270,18 @@ impl Pass<'_, '_> {
         let foresight = anticipate(search, &run, &mut self.anticipated);
         let (hash, weight) =
             run.fingerprint(search.setup, &foresight, search.findings.heeds_observers);
+        let mut hasher = Hasher::default();
+        hasher.put(hash);
+        misses::digest_overtaken(
+            search.setup,
+            &self.contention,
+            &run.world,
+            &foresight,
+            &mut hasher,
+        );
+        let hash = hasher.finish();
         search.observers.work += weight;
-        let Some(node) = self.graph.add(hash, from) else {
+        let Some(node) = self.graph.add(hash, from, search.learnt.misses.come_to) else {
             search.schedules += 1;
             return;
         };

@@ -33,7 +33,7 @@ pub(super) fn anticipate(
             && !search.learnt.overwritten.contains(&access.start())
         {
             scalars.insert(access.start());
-            let mut reader = foresight.add(run.world.thread(id));
+            let mut reader = foresight.add(run.world.thread(id), access.start());
             rules::synchronize(setup, &run.world.memory, &mut reader, access, semantics);
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! A search sees a step only as its footprint. `scheduler` runs one schedule, and stops an actor
 //! where the search's gate says that the order is a choice. `dependence` finds out where it must
-//! be, `stale` where an older value must be tried, and `polling` folds the turns of a loop that
+//! be, `misses` where an older value must be tried, and `polling` folds the turns of a loop that
 //! only waits. `reference` uses none of that.
 
 mod by_hand;
@@ -13,6 +13,7 @@ mod execution;
 mod exhaustive;
 mod foresight;
 mod graph;
+mod misses;
 mod pace;
 mod polling;
 mod polls;

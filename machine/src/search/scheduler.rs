@@ -1,12 +1,13 @@
 //! Runs actors up to their next choice, and makes the moves that a search picks.
 
+use std::mem::{replace, take};
 use std::ops::ControlFlow;
 
 use smallvec::SmallVec;
 
 use super::execution::{Execution, Turn};
 use super::polling::{self, Reading};
-use super::{Gate, LOOK_INTERVAL, Search, Until, dependence, sleep, spin, stale, timeouts};
+use super::{Gate, LOOK_INTERVAL, Search, Until, dependence, misses, sleep, spin, stale, timeouts};
 use crate::observe::Obstacle;
 use crate::rules::{Footprint, Next, Taken, Touch, Variant};
 use crate::schedule::Move;
@@ -47,6 +48,7 @@ impl Search<'_> {
     /// Makes one move, and then everything that needs no choice.
     pub(super) fn make(&mut self, run: &mut Execution, chosen: Move) {
         run.has_moved = true;
+        self.learnt.misses.begin_move();
         self.run(run, chosen.actor, Some(chosen.variant), Stride::Slice);
         self.settle(run);
     }
@@ -55,7 +57,6 @@ impl Search<'_> {
     pub(super) fn moves(&mut self, run: &mut Execution) -> Vec<Move> {
         while !self.must_stop() {
             run.newly_poised.clear();
-            stale::check_state(self, &run.world);
             let actors: SmallVec<[_; 8]> = run.poised().collect();
             if !actors.is_empty() {
                 let mut moves = Vec::new();
@@ -83,7 +84,7 @@ impl Search<'_> {
         let spinning: Vec<_> = run.threads_with(|it| it == Turn::Spinning).collect();
         if self.start_as_many_again(run) {
             run.has_moved = true;
-        } else if std::mem::take(&mut run.has_moved) && !spinning.is_empty() {
+        } else if take(&mut run.has_moved) && !spinning.is_empty() {
             spinning
                 .into_iter()
                 .for_each(|id| run.enqueue(Actor::Thread(id)));
@@ -118,9 +119,10 @@ impl Search<'_> {
         mut granted: Option<Variant>,
         stride: Stride,
     ) {
+        let mut has_waited = granted.is_some();
         match actor {
             Actor::Thread(id) => {
-                run.turns[id as usize] = Turn::None;
+                has_waited |= replace(&mut run.turns[id as usize], Turn::None) == Turn::Woken;
                 if run.world.thread(id).status != Status::Running {
                     return;
                 }
@@ -131,7 +133,9 @@ impl Search<'_> {
         loop {
             let fuel = SLICE.saturating_sub(self.observers.work - start);
             let goes_on = match self.rules(&mut run.world).next(actor, fuel) {
-                Next::Step(step) => self.attempt(run, actor, &step, granted.take()),
+                Next::Step(step) => {
+                    self.attempt(run, actor, &step, granted.take(), take(&mut has_waited))
+                }
                 Next::Stopped => false,
                 Next::Busy => {
                     run.enqueue(actor);
@@ -153,7 +157,7 @@ impl Search<'_> {
     }
 
     fn collect_woken(&mut self, run: &mut Execution, waker: Actor, stride: Stride) {
-        let mut woken = std::mem::take(&mut run.world.woken);
+        let mut woken = take(&mut run.world.woken);
         if let (Actor::Thread(id), Stride::Slice) = (waker, stride) {
             let warp = self.setup.shape.group_of(id, WARP);
             let is_lane = |it: &&Actor| matches!(it, Actor::Thread(lane) if warp.contains(lane));
@@ -175,7 +179,8 @@ impl Search<'_> {
         run.world.woken = woken;
     }
 
-    /// Takes a step, unless it must wait. Says whether its thread can go on.
+    /// Takes a step, unless it must wait. Says whether its thread can go on. If it `has_waited`, the
+    /// step has been attempted before.
     #[inline]
     fn attempt(
         &mut self,
@@ -183,6 +188,7 @@ impl Search<'_> {
         actor: Actor,
         step: &Footprint,
         granted: Option<Variant>,
+        has_waited: bool,
     ) -> bool {
         let is_scripted = matches!(self.gate, Gate::Lines(_));
         let is_stale = matches!(granted, Some(Variant::Stale(_)));
@@ -192,7 +198,7 @@ impl Search<'_> {
         };
         let is_choice =
             (is_scripted || !reading.is_timing_out()) && self.is_choice(run, actor, step);
-        stale::check_step(self, &run.world, step, &reading, is_choice);
+        misses::check_step(self, &run.world, step, &reading, has_waited);
         let line = self.transcript.is_some().then(|| self.line(run, actor));
         let mut transcript = self.transcript.as_mut().zip(line);
         if let Some((transcript, line)) = transcript.as_mut().filter(|_| is_choice) {
@@ -210,6 +216,9 @@ impl Search<'_> {
         let variant = granted.unwrap_or_default();
         if let Some((transcript, line)) = transcript {
             transcript.steps.push((Move { actor, variant }, line));
+        }
+        if is_choice {
+            self.learnt.misses.note_choice(step);
         }
         let phase = dependence::before(self, run, actor, step, reading.is_blocking());
         // The many tries of a loop that is giving up would crowd out the story.

@@ -67,21 +67,12 @@ impl Observations {
         Some(self.writes[index].1)
     }
 
-    /// Whether a thread has itself read a write, or a later one.
-    pub fn is_past(&self, slot: Slot, write: &Record) -> bool {
-        let read = position_of(&self.reads, slot, |it| it.0.slot);
-        read.is_ok_and(|it| {
-            self.number(write)
-                .is_some_and(|number| self.reads[it].2 >= number)
-        })
-    }
-
-    /// The writes after one, and the reads of it or of those.
-    pub fn since(&self, write: &Record) -> impl Iterator<Item = Stamp> {
-        let number = self.number(write).unwrap_or(u32::MAX);
-        let reads = self.reads.iter().map(|it| (it.0, it.2));
-        let all = reads.chain(self.writes.iter().copied());
-        all.filter(move |it| it.1 >= number).map(|it| it.0)
+    /// Each thread's latest write, if the thread of `slot` has not observed it.
+    #[inline]
+    pub fn unread_by(&self, slot: Slot) -> impl Iterator<Item = Stamp> {
+        let read = position_of(&self.reads, slot, |it| it.0.slot).map(|it| self.reads[it]);
+        let is_read = move |number| read.is_ok_and(|it| (it.1..=it.2).contains(&number));
+        (self.writes.iter()).filter_map(move |&(write, number)| (!is_read(number)).then_some(write))
     }
 
     /// The reads that have observed a write.

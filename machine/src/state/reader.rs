@@ -33,14 +33,26 @@ pub(crate) struct Reader<'a> {
 
 /// That part of some threads, as it will be after the reads at which they stand.
 #[derive(Default)]
-pub(crate) struct Foresight(SmallVec<[(ThreadId, View, Observed); 4]>);
+pub(crate) struct Foresight(SmallVec<[Foreseen; 4]>);
+
+struct Foreseen {
+    thread: ThreadId,
+    /// That of the read.
+    address: u64,
+    view: View,
+    observed: Observed,
+}
 
 impl Foresight {
     /// Takes in a thread as it is. Threads must come in rising order.
-    pub fn add(&mut self, thread: &Thread) -> Reader<'_> {
-        let (view, observed) = (thread.view.clone(), thread.observed.clone());
-        self.0.push((thread.context.id, view, observed));
-        let (_, view, observed) = self.0.last_mut().expect("it was just added");
+    pub fn add(&mut self, thread: &Thread, address: u64) -> Reader<'_> {
+        self.0.push(Foreseen {
+            thread: thread.context.id,
+            address,
+            view: thread.view.clone(),
+            observed: thread.observed.clone(),
+        });
+        let Foreseen { view, observed, .. } = self.0.last_mut().expect("it was just added");
         Reader {
             block: thread.context.block,
             view,
@@ -49,10 +61,20 @@ impl Foresight {
     }
 
     #[inline]
+    fn find(&self, id: ThreadId) -> Option<&Foreseen> {
+        let index = self.0.binary_search_by_key(&id, |it| it.thread).ok()?;
+        Some(&self.0[index])
+    }
+
+    #[inline]
     pub fn of<'a>(&'a self, thread: &'a Thread) -> (&'a View, &'a Observed) {
-        match self.0.binary_search_by_key(&thread.context.id, |it| it.0) {
-            Ok(index) => (&self.0[index].1, &self.0[index].2),
-            Err(_) => (&thread.view, &thread.observed),
+        match self.find(thread.context.id) {
+            Some(it) => (&it.view, &it.observed),
+            None => (&thread.view, &thread.observed),
         }
+    }
+
+    pub fn is_reading(&self, id: ThreadId, address: u64) -> bool {
+        self.find(id).is_some_and(|it| it.address == address)
     }
 }

@@ -85,13 +85,6 @@ impl Memory {
         self.histories.conflicts(range, class)
     }
 
-    /// The earlier writes to a word.
-    #[inline]
-    pub fn writes_to(&self, word: u64) -> impl Iterator<Item = Accesses<'_>> {
-        self.histories
-            .conflicts_at(word, Class::plain(Effect::Read))
-    }
-
     /// Adds one access to the history of each address range, after showing `judge` the earlier
     /// accesses that conflict with it, and where.
     #[inline]
