@@ -4,22 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
+/// The name of each shared variable, and for an `extern static` the size that `shared!` writes beside it.
+fn declarations(ptx: &str) -> impl Iterator<Item = (&str, Option<u32>)> {
+    ptx.lines().filter_map(|line| {
+        let line = line.trim().trim_start_matches(".extern ");
+        let name = line.strip_prefix(".shared ")?.split('[').next()?;
+        let bytes = line.split_once("[]; // ").and_then(|it| it.1.parse().ok());
+        Some((name.rsplit(' ').next()?, bytes))
+    })
+}
+
 /// Refuses a shared variable whose name PTX cannot have, or is another's. The assembler would make one
 /// variable of a static and an extern one.
 pub fn check_names(ptx: &str) -> Result<()> {
     let mut names = BTreeSet::new();
-    let declarations = ptx
-        .lines()
-        .map(|it| it.trim().trim_start_matches(".extern "));
-    for declaration in declarations.filter(|it| it.starts_with(".shared ")) {
-        let name = declaration
-            .split('[')
-            .next()
-            .and_then(|it| it.rsplit(' ').next());
-        if let Some(name) = name.filter(|it| !it.is_ascii() || *it == "WARP_SZ") {
+    for (name, _) in declarations(ptx) {
+        if !name.is_ascii() || name == "WARP_SZ" {
             bail!("`shared!` declares `{name}`, but a name in PTX must be ASCII and not reserved");
         }
-        if let Some(name) = name.filter(|&it| !names.insert(it)) {
+        if !names.insert(name) {
             bail!(
                 "`shared!` declares `{name}` twice: each variable needs a name of its own in the whole kernel file"
             );
@@ -28,18 +31,13 @@ pub fn check_names(ptx: &str) -> Result<()> {
     Ok(())
 }
 
-/// The name and size of each `extern static`, from the declaration that `shared!` makes.
+/// The name and size of each `extern static`.
 ///
 /// They all lie at one address, so it is an error for one function to use two, itself or through
 /// those that it calls, directly or by way of a table.
 pub fn dynamic_variables(ptx: &str) -> Result<Vec<(&str, u32)>> {
-    let variables = Vec::from_iter(ptx.lines().filter_map(|line| {
-        let (declaration, bytes) = line
-            .trim()
-            .strip_prefix(".extern .shared ")?
-            .split_once("[]; // ")?;
-        Some((declaration.rsplit(' ').next()?, bytes.parse().ok()?))
-    }));
+    let variables =
+        Vec::from_iter(declarations(ptx).filter_map(|(name, bytes)| Some((name, bytes?))));
     let functions = ptx.split(".func ").flat_map(|it| it.split(".entry "));
     let functions = Vec::from_iter(functions.filter_map(Function::parse));
     let tables = ptx.lines().filter_map(Function::of_table);

@@ -116,7 +116,7 @@ pub fn crate_lines(ptx: &str, ptx_lines: &BTreeSet<u32>) -> BTreeSet<Location> {
 /// hashes of the build, are numbered in order of appearance.
 pub fn canonical(ptx: &str) -> String {
     static SYMBOL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)\b(_R|_ZN|anon_|alloc_|vtable_)[\w$]+").expect("it is valid")
+        Regex::new(r"(?-u)\b(?:_R|_ZN|anon_|alloc_|vtable_)[\w$]+").expect("it is valid")
     });
     let mut numbers = HashMap::new();
     let number = |symbol: &Captures| {

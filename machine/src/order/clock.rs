@@ -8,7 +8,8 @@ use super::sparse::{Lattice, Sparse};
 use crate::setup::Slot;
 use crate::sharing::make_mut;
 
-/// A moment of one slot. Epochs start at 1.
+/// A moment of one slot. Epochs start at 1. With the fields in this order, the key of a comparison is
+/// a single load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Stamp {
     pub epoch: u32,

@@ -78,6 +78,12 @@ pub(super) fn try_cancel(
 /// Notes the failures that a thread knows of after a wait. A request that it does not follow could come later.
 pub(super) fn note_wait(rules: &mut Rules, id: ThreadId) {
     let thread = rules.world.threads[id as usize].clone();
+    if rules.world.blocks[thread.context.block as usize]
+        .refusals
+        .is_empty()
+    {
+        return;
+    }
     let origin = thread.origin(&rules.setup.shape);
     let block = rules.world.block_mut(thread.context.block);
     let mut known = None;

@@ -1,5 +1,6 @@
 //! The machine's verdicts on small programs in PTX.
 
+mod causes;
 mod clues;
 mod copies;
 mod counted;

@@ -38,14 +38,10 @@ impl Census {
         });
         clues.extend(held_up.filter(|_| clues.is_empty()));
         // The bytes that it lacks may have gone to another barrier.
-        let mut others = (self.tallies.iter()).filter(|it| *it.0 != barrier);
-        let astray = others.find_map(|(&other, tally)| {
-            let (point, copied) = (tally.traffic.copied.latest?, tally.traffic.copied.sum);
-            let is_unannounced =
-                owner(other) == owner(barrier) && copied > tally.traffic.announced.sum;
-            let copied = is_unannounced.then(|| copied - tally.traffic.announced.sum)?;
-            Some(self.clue(other, (point, Says::Unannounced { copied })))
-        });
+        let is_neighbour = |other| other != barrier && owner(other) == owner(barrier);
+        let mut others = (self.tallies.iter()).filter(|it| is_neighbour(*it.0));
+        let astray =
+            others.find_map(|(&other, it)| Some(self.clue(other, it.traffic.unannounced()?)));
         clues.extend(astray.filter(|_| all[0].barrier.is_some_and(|it| it.tx_count > 0)));
     }
 
@@ -68,7 +64,7 @@ impl Census {
             (waiters.iter()).filter(|it| matches!(it.cause, Cause::Bytes(_) | Cause::Arrivals(_)));
         on_mbarriers.clone().any(|it| it.cause != main.cause)
             && on_mbarriers.all(|it| it.barrier.is_none_or(|it| it.phase == 0))
-            && !self.waiters.contains(&wait)
+            && !self.passed_lines.contains(&wait)
     }
 
     /// Whether a thread has arrived or copied below its wait, and so has left the wait out in its first laps.
@@ -99,7 +95,7 @@ impl Census {
             if let Some(shown) = tally.repeats_parity(setup, waiters) {
                 return Some(self.clue(barrier, shown));
             }
-            let is_untouched = tally.latest_phase.is_none() && tally.passes.is_empty();
+            let is_untouched = tally.latest_phase.is_none() && tally.parity_passes.is_empty();
             let lack = match waiters.barrier?.tx_count {
                 1.. => self.lacks_bytes(setup, tally, waiters, all)?,
                 _ if !is_unexplained => return None,
@@ -197,7 +193,7 @@ impl Census {
             absent.get(&agent).is_some_and(|it| match it.after {
                 Some((barrier, open)) => self.tallies[&barrier].seen.get(&agent) == Some(&open),
                 // A first lap often has no wait.
-                None => !self.passes.contains_key(&agent),
+                None => !self.progress.contains_key(&agent),
             })
         };
         // One at `__syncthreads` has more likely left its loop too soon.
@@ -282,7 +278,7 @@ impl Tally {
             setup.shape.agent(waiters.threads[0]),
             waiters.point.line(setup.module),
         );
-        let open = *self.passes.get(&wait)?;
+        let open = *self.parity_passes.get(&wait)?;
         (u64::from(open) + 1 == waiters.barrier?.phase)
             .then_some((waiters.point, Says::SameParity(!open & 1)))
     }

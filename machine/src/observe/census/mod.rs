@@ -86,8 +86,9 @@ struct Tally {
     senders: [FxHashMap<Agent, Share>; 2],
     /// The phase that was open when each thread last passed a wait.
     seen: FxHashMap<Agent, u32>,
+    /// Whether a thread has arrived twice in one phase.
     has_repeats: bool,
-    /// The first of those that is not merely its thread's next lap.
+    /// The first such arrival that is not merely its thread's next lap.
     second_arrival: Option<(Agent, Point)>,
     /// Whether the threads that arrive cannot be held against the count, as when one drops out.
     is_irregular: bool,
@@ -98,7 +99,7 @@ struct Tally {
     /// The latest phase in which a count has changed.
     latest_phase: Option<u64>,
     /// The phase that was open when each thread last passed each wait for a parity.
-    passes: FxHashMap<(Agent, Line), u32>,
+    parity_passes: FxHashMap<(Agent, Line), u32>,
     /// Who has failed each of those waits since.
     failures: FxHashSet<(Agent, Line)>,
     /// A wait that passed twice running in one phase, and that phase.
@@ -115,9 +116,9 @@ pub(crate) struct Census {
     inits: u64,
     pub uses: Uses,
     /// Who has passed which waits for a parity, on any barrier.
-    waiters: FxHashSet<(Agent, Line)>,
-    /// Each thread's latest, and how many it has had.
-    passes: FxHashMap<Agent, (Option<Pass>, u64)>,
+    passed_lines: FxHashSet<(Agent, Line)>,
+    /// The latest wait of any kind that each thread has passed, and how many it has.
+    progress: FxHashMap<Agent, (Pass, u64)>,
 }
 
 impl Census {
@@ -125,8 +126,8 @@ impl Census {
     pub fn add(&mut self, setup: &Setup, barrier: u64, step: &Step) {
         self.uses.add(barrier, step);
         let (tally, agent) = (self.tallies.entry(barrier).or_default(), step.crowd.first);
-        let (after, waits) = self.passes.get(&agent).copied().unwrap_or_default();
-        let point = step.point;
+        let (after, waits) = self.progress.get(&agent).copied().unzip();
+        let (point, waits) = (step.point, waits.unwrap_or(0));
         let share = Share {
             point,
             after,
@@ -139,8 +140,7 @@ impl Census {
         } = step.action
         {
             tally.seen.insert(agent, open);
-            self.passes
-                .insert(agent, (Some((barrier, open)), waits + 1));
+            self.progress.insert(agent, ((barrier, open), waits + 1));
         }
         match step.action {
             Action::Init { count } => {
@@ -168,7 +168,7 @@ impl Census {
             }
             // The open phase then tells nothing of the parity that it used.
             Action::Test { is_late: true, .. } => {
-                tally.passes.remove(&(agent, step.line));
+                tally.parity_passes.remove(&(agent, step.line));
             }
             Action::Test {
                 is_over: true,
@@ -176,11 +176,12 @@ impl Census {
                 ..
             } if waits_for_parity(setup, step.point) => {
                 let has_failed = tally.failures.remove(&(agent, step.line));
-                if tally.passes.insert((agent, step.line), open) == Some(open) && !has_failed {
+                if tally.parity_passes.insert((agent, step.line), open) == Some(open) && !has_failed
+                {
                     tally.stale_pass.get_or_insert((step.point, open));
                 }
                 // A later lap finds a barrier fresh if an earlier one has left its wait out.
-                if self.waiters.insert((agent, step.line)) && open == 0 {
+                if self.passed_lines.insert((agent, step.line)) && open == 0 {
                     tally.fresh_pass = Some(step.point);
                 }
             }

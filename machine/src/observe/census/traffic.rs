@@ -61,6 +61,12 @@ impl Traffic {
         }
     }
 
+    /// The latest copy, if more bytes have been sent than announced.
+    pub fn unannounced(&self) -> Option<(Point, Says)> {
+        let copied = self.copied.sum.saturating_sub(self.announced.sum);
+        (copied > 0).then_some((self.copied.latest?, Says::Unannounced { copied }))
+    }
+
     /// Where too few bytes are announced, unless a sender has merely run ahead of those who announce.
     pub fn surplus(&self) -> Option<(Point, Says)> {
         let (announced, copied, times) =
@@ -70,7 +76,7 @@ impl Traffic {
         };
         match self.first_short.or(self.announced.latest) {
             _ if copied <= announced => None,
-            None => Some((self.copied.latest?, Says::Unannounced { copied })),
+            None => self.unannounced(),
             Some(_) if self.laps.iter().any(is_ahead) => None,
             Some(point) => Some((
                 point,
