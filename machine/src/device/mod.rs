@@ -270,9 +270,6 @@ impl Device {
         let setup_with = |options: &Options| {
             let mut setup = Setup::new(module, &self.storage, variables, launch, options)?;
             setup.prerequisite = overlapped;
-            if !launch.cooperative {
-                setup.layout.grid_workspace = 0;
-            }
             Ok(setup)
         };
         let setup = setup_with(options)?;

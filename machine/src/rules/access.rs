@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Access, Footprint, Rules, Touch, dependent, patterns, private};
 use crate::observe::{Action, Outcome, Sink};
-use crate::order::Releases;
+use crate::order::{Record, Releases};
 use crate::ptx::alu::Combine;
 use crate::ptx::ir::{Atomic, Decision, Load, Operand, Pc, Reg, Semantics, Store};
 use crate::setup::{Setup, ThreadId, owner};
@@ -86,6 +86,19 @@ fn compares_unwritten(context: &Context, atomic: &Atomic, old: &[Value]) -> bool
     let size = atomic.reduction.bytes();
     let mut compared = atomic.compare.iter().zip(old);
     compared.any(|(&it, old)| old.is_wholly_unwritten(size) && !context.get(it).is_unwritten())
+}
+
+/// Whether a `cas` expects a wholly unwritten value, which its thread cannot have read there.
+fn expects_unwritten(world: &World, atomic: &Atomic, access: &Access) -> bool {
+    let (context, size) = (world.context(access.by.start), atomic.reduction.bytes());
+    let is_junk = |&it: &Operand| context.get(it).is_wholly_unwritten(size);
+    atomic.compare.iter().any(is_junk) && {
+        let past = (world.memory).conflicts(access.ranges[0].clone(), Class::plain(Effect::Write));
+        let mut reads = past.filter(|it| it.1.class.effect != Effect::Write);
+        // The `cas` itself is in the history already.
+        let is_own = |it: Record| it.thread == context.id && it.point != context.point;
+        !reads.any(|it| it.1.records().any(is_own))
+    }
 }
 
 fn receive_old(context: &mut Context, atomic: &Atomic, address: u64, old: &[Value]) {
@@ -199,9 +212,12 @@ pub(super) fn atomic(
     let (setup, access) = (rules.setup, only_access(step));
     let old = old_words(setup, &rules.world.memory, atomic, access.start());
     let new = updated(rules.world.context(id), atomic, &old)?;
-    if compares_unwritten(rules.world.context(id), atomic, &old) {
+    let compares_junk = compares_unwritten(rules.world.context(id), atomic, &old);
+    if compares_junk || expects_unwritten(rules.world, atomic, access) {
         let context = &mut rules.world.thread_mut(id).context;
-        context.unwritten_read = Some((context.point, Some(access.start())));
+        if compares_junk {
+            context.unwritten_read = Some((context.point, Some(access.start())));
+        }
         let fault = private::unwritten(setup, context, Sink::Decision(Decision::Operand));
         rules.report(fault);
     }

@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use super::{Rules, overtaking, tensor_core};
-use crate::observe::Action;
+use crate::observe::{Action, Outcome};
 use crate::order::{Extent, ScFences, Stamp, View};
 use crate::ptx::ir::{Fence, Order, Proxy, Scope, Semantics, Space};
-use crate::setup::{Counter, Setup, ThreadId};
+use crate::setup::{BadAddress, Counter, Region, Setup, ThreadId};
 use crate::state::Thread;
 
-pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
+pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) -> Outcome<()> {
     let (setup, world) = (rules.setup, &mut *rules.world);
     let thread = Rc::make_mut(&mut world.threads[id as usize]);
     let (block, own) = (thread.context.block, thread.tick());
@@ -63,12 +63,16 @@ pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) {
         }
         Fence::AcquireTensorMap(scope, map) => {
             let map = map.offset_from(thread.context.bits(map.base));
+            if Region::of(Space::Generic, map).is_shared_or_local() {
+                return Err(BadAddress::NotGlobal.into());
+            }
             (thread.view).acquire_tensor_map(map, scope, block, &setup.shape);
         }
         Fence::BeforeThreadSync => tensor_core::before_thread_sync(setup, thread),
         Fence::AfterThreadSync => tensor_core::after_thread_sync(thread),
     }
     rules.emit_thread(id, Action::Fence(fence));
+    Ok(())
 }
 
 fn thread_fence(

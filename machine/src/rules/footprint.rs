@@ -305,7 +305,7 @@ fn read_modify_write(
     context: &Context,
     atomic: &Atomic,
 ) -> Outcome<Touch> {
-    let at = locate(setup, context, &atomic.address, atomic.bytes().into())?;
+    let at = locate(setup, context, &atomic.address, atomic.alignment.into())?;
     let old = access::old_words(setup, &world.memory, atomic, at.address);
     let new = access::updated(context, atomic, &old)?;
     let is_blind = access::is_blind(setup, context, atomic);

@@ -202,7 +202,7 @@ impl Rules<'_> {
             Op::Store(store) => access::store(self, id, store, step),
             Op::Atomic(atomic) => access::atomic(self, id, atomic, step)?,
             Op::Call(call) => runtime::execute(self, id, call)?,
-            Op::Fence(fence) => fence::fence(self, id, *fence),
+            Op::Fence(fence) => fence::fence(self, id, *fence)?,
             &Op::GridDependency { waits } => dependent::control(self, id, waits),
             Op::TryCancel(request) => cancel::try_cancel(self, id, request, variant)?,
             Op::Mbarrier(mbarrier) => mbarrier::execute(self, id, mbarrier, step)?,

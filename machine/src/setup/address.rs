@@ -28,6 +28,7 @@ const OWN: u64 = 0xfd;
 pub(crate) enum BadAddress {
     Local,
     NotShared,
+    NotGlobal,
     NoSuchRank {
         rank: u64,
         blocks: usize,
@@ -129,6 +130,10 @@ impl Region {
         Self::Shared { tag: OWN, offset }
     }
 
+    pub fn is_shared_or_local(self) -> bool {
+        matches!(self, Self::Shared { .. } | Self::Local(_))
+    }
+
     pub fn is_shared(self) -> bool {
         matches!(self, Self::Shared { tag, .. } if tag != NOT_SHARED)
     }
@@ -155,48 +160,51 @@ impl Setup<'_> {
     ) -> Result<Location, BadAddress> {
         let layout = &self.layout;
         let fresh;
-        let (object, address) = match region {
-            Region::Local(_) => return Err(BadAddress::Local),
-            Region::Constant(address) => (
-                inside(
-                    layout.objects(Space::Const, address),
+        let (object, address) =
+            match region {
+                Region::Local(_) => return Err(BadAddress::Local),
+                Region::Constant(address) => (
+                    inside(
+                        layout.objects(Space::Const, address),
+                        address,
+                        bytes,
+                        Space::Const,
+                    )?,
                     address,
-                    bytes,
-                    Space::Const,
-                )?,
-                address,
-            ),
-            Region::Global(address) if let Some(blocks) = layout.heap.around(address) => {
-                fresh = blocks;
-                (inside(&fresh, address, bytes, Space::Global)?, address)
-            }
-            Region::Global(address) => (
-                inside(
-                    layout.objects(Space::Global, address),
-                    address,
-                    bytes,
-                    Space::Global,
-                )?,
-                address,
-            ),
-            Region::Shared { tag, offset } => {
-                let owner = match tag {
-                    OWN => block,
-                    0 if !self.features.pairs => block,
-                    NOT_SHARED => return Err(BadAddress::NotShared),
-                    _ => {
-                        let members = self.shape.members(self.shape.cluster_of(block));
-                        let (rank, blocks) = (tag - u64::from(!self.features.pairs), members.len());
-                        *(members.get(rank as usize))
-                            .ok_or(BadAddress::NoSuchRank { rank, blocks })?
-                    }
-                };
-                (
-                    inside(&layout.shared.objects, offset, bytes, Space::Shared)?,
-                    shared_address(owner, offset),
-                )
-            }
-        };
+                ),
+                Region::Global(address) if let Some(blocks) = layout.heap.around(address) => {
+                    fresh = blocks;
+                    (inside(&fresh, address, bytes, Space::Global)?, address)
+                }
+                Region::Global(address) => {
+                    let objects = layout.objects(Space::Global, address);
+                    let object = inside(objects, address, bytes, Space::Global).map_err(|bad| {
+                        match Region::of(Space::Generic, address).is_shared_or_local() {
+                            true => BadAddress::NotGlobal,
+                            false => bad,
+                        }
+                    });
+                    (object?, address)
+                }
+                Region::Shared { tag, offset } => {
+                    let owner = match tag {
+                        OWN => block,
+                        0 if !self.features.pairs => block,
+                        NOT_SHARED => return Err(BadAddress::NotShared),
+                        _ => {
+                            let members = self.shape.members(self.shape.cluster_of(block));
+                            let (rank, blocks) =
+                                (tag - u64::from(!self.features.pairs), members.len());
+                            *(members.get(rank as usize))
+                                .ok_or(BadAddress::NoSuchRank { rank, blocks })?
+                        }
+                    };
+                    (
+                        inside(&layout.shared.objects, offset, bytes, Space::Shared)?,
+                        shared_address(owner, offset),
+                    )
+                }
+            };
         if address & (align - 1) != 0 {
             return Err(BadAddress::Misaligned { address, align });
         }

@@ -31,6 +31,8 @@ pub(crate) struct Features {
     pub pending_count: bool,
     /// Cooperative groups' scratch space in shared memory.
     pub reserved_shared: bool,
+    /// Their counter for the grid.
+    pub grid_workspace: bool,
     /// The most registers that a `setmaxnreg.inc` asks for.
     pub most_registers: Option<u32>,
 }
@@ -92,6 +94,10 @@ impl Features {
                 register: Special::ReservedSmemOffset(_),
                 ..
             } => self.reserved_shared = true,
+            Op::Special {
+                register: Special::Env(1 | 2),
+                ..
+            } => self.grid_workspace = true,
             Op::SetMaxRegisters { count, grows: true } => {
                 self.most_registers = self.most_registers.max(Some(count));
             }

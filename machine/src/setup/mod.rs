@@ -136,7 +136,9 @@ impl<'m> Setup<'m> {
         }
         let mut layout = Layout::new(storage, variables, launch.shared_bytes);
         layout.pass_arguments(kernel, &launch.arguments, &options.argument_names)?;
-        layout.place_workspace()?;
+        if launch.cooperative {
+            layout.place_workspace()?;
+        }
         layout.place_shared(
             module,
             [kernel].into_iter().chain(host),

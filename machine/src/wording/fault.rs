@@ -18,6 +18,8 @@ impl Words<'_> {
         match fault.violation {
             Race(ref race) => self.race(race, agent),
             Deadlock(ref deadlock) => self.deadlock(deadlock),
+            Trap if self.0.features.grid_workspace && self.0.layout.grid_workspace == 0 => alone("executes `trap`".into())
+                .note("`grid.sync()` traps unless the launch is cooperative, and this one is not: `check` takes `--cooperative`"),
             Trap => alone("executes `trap`".into()),
             Assertion(ref it) => Account::new(it.message.clone()).role(Kind::Other, "fails here"),
             Address(address) => alone(self.bad_address(address)),
@@ -239,6 +241,9 @@ impl Words<'_> {
         match address {
             BadAddress::Local => "uses a local address where the instruction takes none".into(),
             BadAddress::NotShared => "uses a pointer into another space as a shared address".into(),
+            BadAddress::NotGlobal => {
+                "uses a pointer into shared or local memory where only global memory will do".into()
+            }
             BadAddress::NoSuchRank { rank, blocks } => {
                 format!("addresses the block of rank {rank} in a cluster of {blocks}")
             }

@@ -119,3 +119,15 @@ fn a_special_register_is_read_as_a_vector() {
     let steps = "mov.v4.u32 {%v, %x, %y, %i}, %ntid; add.u32 %v, %v, %y; add.u32 %v, %v, %i;";
     Program::new(3).all(&[steps, &assert_value(4)]).is_correct();
 }
+
+#[test]
+fn only_a_cooperative_launch_has_a_workspace_for_its_grid() {
+    let mut program = Program::new(1).all(&[
+        "mov.b32 %x, %envreg1; mov.b32 %y, %envreg2; or.b32 %v, %x, %y;",
+        "setp.eq.u32 %p, %v, 0; @%p trap;",
+    ]);
+    let report = program.breaks(&[Rule::Trap]);
+    assert!(report.findings[0].notes.concat().contains("--cooperative"));
+    program.launch.cooperative = true;
+    program.is_correct();
+}

@@ -188,3 +188,27 @@ fn a_loop_on_an_unknown_value_ends_and_its_warp_stays_together() {
         assert!(takes_a_side(&program.is_correct()), "{shape}");
     }
 }
+
+#[test]
+fn some_forms_take_a_generic_address_only_in_global_memory() {
+    for form in [
+        "red.add.v2.f32 [%w], {%x, %y};",
+        "atom.add.v2.f32 {%x, %y}, [%w], {%x, %y};",
+        "ld.mmio.relaxed.sys.u32 %v, [%w];",
+        "st.v4.b64 [%w], {%w, %w, %w, %w};",
+        "fence.proxy.tensormap::generic.acquire.gpu [%w], 128;",
+    ] {
+        let through = |pointer| Program::new(1).on_blackwell().all(&[pointer, form]);
+        through("cvta.global.u64 %w, %out;").is_correct();
+        let report = through("cvta.shared.u64 %w, s;").breaks(&[OutOfBounds]);
+        assert!(report.findings[0].message.contains("only global memory"));
+    }
+}
+
+#[test]
+fn a_vector_of_updates_is_aligned_as_a_whole() {
+    let at =
+        |place| Program::new(1).all(&[&format!("red.global.add.v2.f32 [{place}], {{%x, %y}};")]);
+    at("g+8").is_correct();
+    at("g+4").breaks(&[Misaligned]);
+}

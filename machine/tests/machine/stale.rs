@@ -444,3 +444,24 @@ fn an_exchange_that_changes_nothing_can_come_before_an_update_that_has_run() {
         .thread(1, &[&wait, second])
         .breaks(&[Trap]);
 }
+
+#[test]
+fn a_read_can_miss_a_write_that_commutes_with_the_step_before_it() {
+    // The trap needs the reader to miss the store to `g`, and that store to come before its own.
+    let seen = |word| load("relaxed", word) + "setp.eq.u32 %p, %v, 9; @%p ret;";
+    let count = "atom.relaxed.gpu.global.add.u32 %x, [g+64], 1; setp.eq.u32 %p, %x, 1; @%p trap;";
+    for [reader, writer] in [[0, 1], [1, 0]] {
+        let fenced = |fence| {
+            Program::new(1)
+                .blocks(2)
+                .thread(reader, &[&store("relaxed", "g+4", 9), fence, &seen("g")])
+                .thread(
+                    writer,
+                    &[&store("relaxed", "g", 9), "fence.sc.gpu;", &seen("g+4")],
+                )
+                .all(&[count])
+        };
+        fenced("").breaks(&[Trap]);
+        fenced("fence.sc.gpu;").is_correct();
+    }
+}

@@ -19,6 +19,8 @@ fn it_must_decide_nothing() {
         "mov.u32 %x, t; add.u32 %x, %x, %v; ld.shared.u32 %v, [%x];",
         "add.u32 %v, %v, 1; mbarrier.init.shared.b64 [b], %v;",
         "atom.shared.cas.b32 %x, [t], 0, 1;",
+        "atom.shared.cas.b32 %x, [t], %v, 1;",
+        "atom.global.cas.b32 %x, [g], %v, 1;",
     ] {
         unwritten(decision).breaks(&[Unwritten]);
     }

@@ -100,7 +100,7 @@ __global__ void __cluster_dims__(2) send_to_peer() {
   cluster.sync();
 }
 
-// check: --kernel whole_grid --grid 2 --block 2 --arg buffer:16
+// check: --kernel whole_grid --grid 2 --block 2 --cooperative --arg buffer:16
 __global__ void whole_grid(int* slots) {
   auto grid = cg::this_grid();
   int rank = grid.thread_rank();

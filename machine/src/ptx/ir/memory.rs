@@ -131,6 +131,8 @@ impl Store {
 #[derive(Clone, Debug)]
 pub(crate) struct Atomic {
     pub address: Address,
+    /// Each element of a vector is an operation of its own, and the first is aligned for all.
+    pub alignment: u8,
     pub semantics: Semantics,
     /// What is done to each word.
     pub reduction: Reduction,

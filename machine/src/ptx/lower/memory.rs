@@ -28,6 +28,14 @@ pub(super) fn expect_elements(wanted: usize, found: usize) -> Lowered {
     }
 }
 
+/// Some forms take a generic address only if it points to global memory.
+fn global_if(is_such: bool, space: Space) -> Space {
+    match space {
+        Space::Generic if is_such => Space::Global,
+        _ => space,
+    }
+}
+
 impl<'a> Builder<'a, '_> {
     fn access(&mut self, ordering: Order) -> Lowered<Access> {
         self.skip_cache_hints()?;
@@ -38,7 +46,7 @@ impl<'a> Builder<'a, '_> {
             Space::Param if !self.is_kernel => Space::Local,
             space => space,
         };
-        self.modifiers.one_of(&["weak", "mmio"]);
+        let is_mmio = self.modifiers.one_of(&["weak", "mmio"]) == Some("mmio");
         let semantics = match self.modifiers.order(&[Order::Relaxed, ordering]) {
             Some(order) => Some(Semantics {
                 order,
@@ -52,7 +60,7 @@ impl<'a> Builder<'a, '_> {
         let (lanes, ty) = (self.modifiers.lanes(), self.modifiers.ty()?);
         let elements = lanes * usize::from(ty.bytes().div_ceil(8));
         Ok(Access {
-            space,
+            space: global_if(is_mmio || lanes * usize::from(ty.bytes()) > 16, space),
             semantics,
             ty,
             element_bytes: ty.bytes().min(8),
@@ -161,7 +169,7 @@ impl<'a> Builder<'a, '_> {
             (true, _) => self.operands().map(|[d, a, b]| (Some(d), a, None, b))?,
             (false, _) => self.operands().map(|[a, b]| (None, a, None, b))?,
         };
-        let address = self.address(target, space)?;
+        let address = self.address(target, global_if(lanes > 1, space))?;
         let compare = compare.map(|term| self.values(term, word)).transpose()?;
         expect_elements(words, compare.as_ref().map_or(words, |it| it.len()))?;
         let values = self.values(operand, word)?;
@@ -178,6 +186,7 @@ impl<'a> Builder<'a, '_> {
             let dsts = dsts.iter().flat_map(|it| &it[lane * words..][..words]);
             self.emit(Op::Atomic(Box::new(Atomic {
                 address: Address { offset, ..address },
+                alignment: ty.bytes() * if lane == 0 { lanes as u8 } else { 1 },
                 semantics,
                 reduction,
                 scalar_bytes: ty.bytes() >> u8::from(is_packed),
