@@ -384,6 +384,14 @@ fn acquire(setup: &Setup, world: &mut World, id: ThreadId, access: &Access, sema
     }
 }
 
+/// What a strong read of a scalar can acquire from the newest write. Within a word, it synchronises
+/// as a GPU does, though `race.subword` is reported.
+#[inline]
+pub(super) fn offered(memory: &Memory, (address, bytes): (u64, u8)) -> Option<&Releases> {
+    let it = memory.strong_at(address)?;
+    (it.bytes == bytes || bytes < 4 && it.bytes == 4).then_some(&it.releases)
+}
+
 /// Gives a thread the order that a strong read brings.
 pub(crate) fn synchronize(
     setup: &Setup,
@@ -402,13 +410,10 @@ pub(crate) fn synchronize(
         {
             dependent::read_flag(setup, reader, semantics, address);
         }
-        match memory.strong_at(address) {
-            // Within a word, it synchronises as a GPU does, though `race.subword` is reported.
-            Some(it) if it.bytes == bytes || bytes < 4 && it.bytes == 4 => {
-                patterns::read(setup, reader, &it.releases, semantics, Some(address));
-            }
+        match offered(memory, (address, bytes)) {
+            Some(releases) => patterns::read(setup, reader, releases, semantics, Some(address)),
             // It sees a write of another size, with which it does not synchronise.
-            _ => (memory.strong_within(address..address + u64::from(bytes)))
+            None => (memory.strong_within(address..address + u64::from(bytes)))
                 .for_each(|it| memory.strong[&it].releases.observe(reader.view)),
         }
     }

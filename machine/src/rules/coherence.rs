@@ -180,6 +180,14 @@ fn value_of(setup: &Setup, world: &World, (address, bytes): (u64, u8)) -> Scalar
     .into()
 }
 
+/// What a scalar holds before its first strong write.
+fn first_write(setup: &Setup, world: &World, scalar: (u64, u8)) -> Write {
+    let releases = access::offered(&world.memory, scalar)
+        .cloned()
+        .unwrap_or_default();
+    Write::new(value_of(setup, world, scalar), releases, None, false)
+}
+
 /// Takes a step whose access is [`recalled`].
 pub(super) fn execute(
     rules: &mut Rules,
@@ -281,7 +289,9 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
         let is_news = coherence.is_some_and(|it| it.horizon(follows).is_none_or(|it| it > lag));
         (
             scalar,
-            coherence.is_none().then(|| value_of(setup, world, scalar)),
+            coherence
+                .is_none()
+                .then(|| first_write(setup, world, scalar)),
             is_news,
             lag,
         )

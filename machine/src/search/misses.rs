@@ -15,7 +15,7 @@ use super::commuting::WordFilter;
 use super::dependence::Contention;
 use super::polling::Reading;
 use super::{Gate, Search, dependence};
-use crate::order::{Digest, Knowledge, Origin, Record};
+use crate::order::{Digest, Knowledge, Origin};
 use crate::ptx::alu::Combine;
 use crate::ptx::ir::Object;
 use crate::rules::{self, Access, BarrierOperation, Footprint, Touch};
@@ -151,9 +151,6 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
         object => matches!(object, Object::Load(_)),
     };
     let own = rules::orderless_reduction(setup, pc);
-    let can_overtake = |update: &Record| {
-        rules::unheeded_reduction(setup, update.point.pc).is_some_and(|it| Some(it) != own)
-    };
     let origin = world.thread(id).origin(&setup.shape);
     let misses = &mut search.learnt.misses;
     if is_contended {
@@ -166,7 +163,7 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
         };
         let commutes = matches!(access.class.effect, Effect::Accumulate(_))
             && access.class.effect == writes.class.effect;
-        if writes.class.is_asynchronous() || commutes {
+        if writes.class.is_asynchronous() || commutes && !is_contended {
             continue;
         }
         let can_miss_all = can_change_nothing || writes.class.effect == Effect::Write;
@@ -174,9 +171,16 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
         let observations = world.memory.observations((start, strength.scalar_bytes));
         let is_unread =
             |write| observations.is_none_or(|it| it.unread_by(id).any(|it| it == write));
-        for write in (writes.records()).filter(|it| can_miss_all || can_overtake(it)) {
+        for write in writes.records() {
+            let unheeded = rules::unheeded_reduction(setup, write.point.pc);
+            let only_swaps = commutes || !can_miss_all && unheeded == own;
             let found = match origin.knowledge_in(owner(word), write.stamp) {
                 Knowledge::Ordered => continue,
+                _ if !can_miss_all && unheeded.is_none() => continue,
+                // Only a read can tell the order of two such updates. On a contended word, a later
+                // one of this thread is taken to follow all that this update does.
+                Knowledge::Concurrent if only_swaps => continue,
+                _ if only_swaps && !is_contended => continue,
                 // The scalars of one word are several objects.
                 _ if !is_contended || strength.scalar_bytes < 4 => &mut misses.overtaken,
                 Knowledge::Concurrent => &mut misses.concurrent,

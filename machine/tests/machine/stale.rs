@@ -465,3 +465,44 @@ fn a_read_can_miss_a_write_that_commutes_with_the_step_before_it() {
         fenced("fence.sc.gpu;").is_correct();
     }
 }
+
+#[test]
+fn an_addition_does_not_show_its_thread_an_earlier_one_on_a_contended_word() {
+    let add = "red.relaxed.gpu.global.add.u32 [g], 1;";
+    let flagged = |release, acquire| {
+        Program::new(1)
+            .blocks(3)
+            .thread(0, &[add, &store(release, "flag", 1)])
+            .thread(
+                1,
+                &[
+                    &await_flag(acquire),
+                    add,
+                    &load("relaxed", "g"),
+                    &assert_value(3),
+                ],
+            )
+            .thread(2, &[&load("relaxed", "g")])
+    };
+    flagged("relaxed", "relaxed").breaks(&[Trap]);
+    flagged("release", "acquire").is_correct();
+}
+
+#[test]
+fn a_stale_part_of_a_word_synchronises_as_it_did_when_it_was_new() {
+    let publish = "st.global.u32 [g], 9; red.release.gpu.global.max.u32 [flag], 2;
+                   st.release.gpu.global.u16 [flag], 1;";
+    let receive = until("ld.acquire.gpu.global.u16 %v, [flag]; setp.ne.u32 %p, %v, 0;");
+    Program::new(1)
+        .blocks(2)
+        .thread(0, &[publish])
+        .thread(
+            1,
+            &[
+                "ld.acquire.gpu.global.u16 %v, [flag];",
+                &receive,
+                "ld.global.u32 %v, [g];",
+            ],
+        )
+        .breaks(&[Subword]);
+}

@@ -107,9 +107,9 @@ pub(crate) struct Coherence {
 }
 
 impl Coherence {
-    pub fn new(first: Scalar) -> Self {
+    pub fn new(first: Write) -> Self {
         Self {
-            writes: vec![Rc::new(Write::new(first, Releases::default(), None, false))],
+            writes: vec![Rc::new(first)],
             is_cut: false,
             news: 0,
         }
