@@ -23,7 +23,7 @@ use crate::value::Value;
 pub(crate) struct Lags {
     /// Rising, and without zero, which is always allowed. A vector's has some bits for each scalar.
     pub allowed: SmallVec<[u8; 4]>,
-    /// Those that only swap it with updates which could as well have run later.
+    /// Those that only swap it with updates of its kind, which it need not follow.
     pub swaps: SmallVec<[u8; 4]>,
     /// Whether another order of the `fence.sc` so far would allow more.
     pub depends_on_fences: bool,

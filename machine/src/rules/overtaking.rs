@@ -98,7 +98,7 @@ pub(super) fn can_follow(setup: &Setup, thread: &Thread, coherence: &Coherence, 
     })
 }
 
-/// Whether that is an update, and only passes others of its kind that could have run after it.
+/// Whether that is an update, and only passes others of its kind that it need not follow.
 pub(super) fn only_swaps(setup: &Setup, thread: &Thread, coherence: &Coherence, lag: u8) -> bool {
     let own = orderless_reduction(setup, thread.context.point.pc);
     coherence.newest_first().take(lag.into()).all(|write| {

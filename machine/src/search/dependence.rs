@@ -61,6 +61,8 @@ pub(crate) struct Contention {
     objects: Vec<Object>,
     /// The words and mbarriers among them on which it is a choice too which writes are missed.
     recalled: Rc<BTreeSet<u64>>,
+    /// Whether an update there may pass one of its kind that could have run later.
+    pub(super) swaps: bool,
 }
 
 impl Contention {
@@ -88,22 +90,29 @@ impl Contention {
         })
     }
 
-    /// Whether something may keep an access from coming first: another object, or a wait for room
-    /// or for an exit.
+    /// Whether something may keep an access from coming first.
     fn can_keep_back(&self, search: &Search) -> bool {
-        self.objects.len() > 1
-            || search.setup.shape.clusters() > search.setup.occupancy.clusters
-            || search.findings.has_awaited_exit
+        self.objects.len() > 1 || has_unclocked_waits(search)
+    }
+
+    /// Whether something may keep an update from running before one of its kind. A cycle that holds
+    /// any other access can be broken there, so it takes a second such pair, or a barrier.
+    fn needs_swaps(&self, search: &Search, misses: &Misses) -> bool {
+        let has_others = self.objects.iter().any(|it| !matches!(it, Object::Word(_)));
+        misses.swapped.len() + usize::from(has_others || has_unclocked_waits(search)) > 1
     }
 
     /// The words on which a pass has shown that stale values can matter, and has tried none.
     pub(super) fn overlooked(&self, search: &Search, misses: &Misses) -> impl Iterator<Item = u64> {
-        (misses.words(self.can_keep_back(search))).filter(|it| !self.recalled.contains(it))
+        let words = misses.words(self.can_keep_back(search), self.needs_swaps(search, misses));
+        words.filter(|it| !self.recalled.contains(it))
     }
 
-    /// Takes those in, and says whether there are any.
+    /// Takes those in, and says whether there is more to try.
     pub(super) fn recall_more(&mut self, search: &Search, misses: &Misses) -> bool {
         let words = Vec::from_iter(self.overlooked(search, misses));
+        let begins_swaps = !self.swaps && self.needs_swaps(search, misses);
+        self.swaps |= begins_swaps;
         self.add(
             words
                 .iter()
@@ -113,7 +122,7 @@ impl Contention {
                 }),
         );
         Rc::make_mut(&mut self.recalled).extend(&words);
-        !words.is_empty()
+        begins_swaps || !words.is_empty()
     }
 
     fn add(&mut self, objects: impl IntoIterator<Item = Object>) {
@@ -139,6 +148,12 @@ impl Contention {
             _ => Object::of(touch).is_some_and(|it| self.has(it)),
         }
     }
+}
+
+/// Whether threads may wait for room on the card, or for an exit. No clock holds that order.
+fn has_unclocked_waits(search: &Search) -> bool {
+    search.setup.shape.clusters() > search.setup.occupancy.clusters
+        || search.findings.has_awaited_exit
 }
 
 /// What a pass of the reduced search has found out.

@@ -29,7 +29,9 @@ pub(super) struct Misses {
     concurrent: BTreeSet<u64>,
     /// Where it could not.
     overtaken: BTreeSet<u64>,
-    /// Those of them that are mbarriers.
+    /// The scalars on which an update could have come before one of its kind, each with its size.
+    pub swapped: BTreeSet<(u64, u8)>,
+    /// Those that are mbarriers.
     mbarriers: BTreeSet<u64>,
     /// The thread and the bytes of the access that the present move began with.
     chosen: Option<(ThreadId, Range<u64>)>,
@@ -57,9 +59,16 @@ impl Misses {
     }
 
     /// Those whose stale values must be tried.
-    pub fn words(&self, can_keep_back: bool) -> impl Iterator<Item = u64> {
+    pub fn words(&self, can_keep_back: bool, needs_swaps: bool) -> impl Iterator<Item = u64> {
         let concurrent = self.concurrent.iter().filter(move |_| can_keep_back);
-        self.overtaken.iter().chain(concurrent).copied()
+        let swapped = self.swapped.iter().filter(move |_| needs_swaps);
+        let swapped =
+            swapped.flat_map(|&(start, bytes)| (start & !3..start + u64::from(bytes)).step_by(4));
+        self.overtaken
+            .iter()
+            .chain(concurrent)
+            .copied()
+            .chain(swapped)
     }
 
     pub fn is_mbarrier(&self, address: u64) -> bool {
@@ -119,7 +128,12 @@ pub(super) fn check_step(
         }
         _ => return,
     }
-    if rules::lags(search.setup, world, step).depends_on_fences {
+    let lags = rules::lags(search.setup, world, step);
+    if let (Touch::Memory(access), false) = (touch, lags.swaps.is_empty()) {
+        let bytes = &access.ranges[0];
+        (search.learnt.misses.swapped).insert((bytes.start, (bytes.end - bytes.start) as u8));
+    }
+    if lags.depends_on_fences {
         dependence::contend_fences(search);
     }
 }
@@ -177,10 +191,12 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
             let found = match origin.knowledge_in(owner(word), write.stamp) {
                 Knowledge::Ordered => continue,
                 _ if !can_miss_all && unheeded.is_none() => continue,
-                // Only a read can tell the order of two such updates. On a contended word, a later
-                // one of this thread is taken to follow all that this update does.
-                Knowledge::Concurrent if only_swaps => continue,
+                // Only a read can tell the order of two such updates, and that contends the word.
                 _ if only_swaps && !is_contended => continue,
+                Knowledge::Concurrent if only_swaps => {
+                    misses.swapped.insert((start, strength.scalar_bytes));
+                    continue;
+                }
                 // The scalars of one word are several objects.
                 _ if !is_contended || strength.scalar_bytes < 4 => &mut misses.overtaken,
                 Knowledge::Concurrent => &mut misses.concurrent,

@@ -81,8 +81,9 @@ impl Walk {
         for (actor, step) in &steps {
             let world = &mut self.worlds[depth];
             let usual = search.rules(world).variants(*actor).iter().copied();
-            let lags = rules::lags(search.setup, world, step).allowed;
-            for variant in usual.chain(lags.into_iter().map(Variant::Stale)) {
+            let lags = rules::lags(search.setup, world, step);
+            let lags = lags.allowed.into_iter().chain(lags.swaps);
+            for variant in usual.chain(lags.map(Variant::Stale)) {
                 let mut next = self.worlds[depth].clone();
                 self.moves.push(Move {
                     actor: *actor,

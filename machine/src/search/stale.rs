@@ -29,8 +29,12 @@ pub(super) fn variants(
     } = rules::lags(setup, world, &step);
     search.findings.has_cut_lags |= is_cut;
     search.findings.depends_on_fences |= depends_on_fences;
-    // A sample is unlikely to come upon the order that a swap stands for.
-    if matches!(search.gate, Gate::Synchronizing) {
+    let tries_swaps = match &search.gate {
+        Gate::Contended(contention) => contention.swaps,
+        // A sample is unlikely to come upon the order that a swap stands for.
+        gate => matches!(gate, Gate::Synchronizing),
+    };
+    if tries_swaps {
         allowed.append(&mut swaps);
         allowed.sort_unstable();
     }

@@ -506,3 +506,35 @@ fn a_stale_part_of_a_word_synchronises_as_it_did_when_it_was_new() {
         )
         .breaks(&[Subword]);
 }
+
+#[test]
+fn a_watcher_can_see_the_second_of_two_updates_alone() {
+    let set = |bit| format!("red.relaxed.gpu.global.or.b32 [g], {bit};");
+    let watch = until(&(load("relaxed", "g") + "setp.ge.u32 %p, %v, 4;"));
+    let flagged = |release, acquire| {
+        Program::new(1)
+            .blocks(3)
+            .thread(0, &[&set(2), &store(release, "flag", 1)])
+            .thread(1, &[&await_flag(acquire), &set(4)])
+            .thread(2, &[&watch, &assert_value(7)])
+    };
+    flagged("relaxed", "relaxed").breaks(&[Trap]);
+    flagged("release", "acquire").is_correct();
+}
+
+#[test]
+fn updates_of_one_kind_can_take_two_words_in_opposite_orders() {
+    let add = |word| format!("red.relaxed.gpu.global.add.u32 [{word}], 1;");
+    let sees_other = |word| load("relaxed", word) + "sub.u32 %v, %v, 1;";
+    let [x, y] = ["g+32", "g+36"];
+    let fenced = |fence| {
+        let [first, second] = [x, y].map(|it| add(it) + fence);
+        let sides = [
+            [&first[..], &add(y), &sees_other(y)],
+            [&second, &add(x), &sees_other(x)],
+        ];
+        buffering(Program::new(1).blocks(2), sides)
+    };
+    fenced("").breaks(&[Trap]);
+    fenced("fence.sc.gpu;").is_correct();
+}
