@@ -30,12 +30,24 @@ const MOST_INSTRUCTIONS: usize = 12;
 /// The checker tries every write for every read.
 const MOST_CANDIDATES: usize = 1000;
 
-pub fn program(seed: u64) -> Program {
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mix {
+    /// Every kind of access
+    #[default]
+    Any,
+    /// Most writes are reductions, and many are read back
+    Reductions,
+}
+
+pub fn program(seed: u64, mix: Mix) -> Program {
     let mut rng = Rng::with_seed(seed);
     loop {
         let mut draft = Draft::new(rng.fork());
         draft.add_accesses();
-        draft.choose_operations();
+        if mix == Mix::Reductions {
+            draft.read_back();
+        }
+        draft.choose_operations(mix);
         draft.use_mbarrier();
         draft.choose_orders_and_scopes();
         draft.add_guards();
@@ -136,8 +148,17 @@ impl Draft {
         }
     }
 
+    fn read_back(&mut self) {
+        for Thread { code, .. } in &mut self.program.threads {
+            let written = code.iter().filter(|it| it.operation.may_write());
+            let words = Vec::from_iter(written.filter_map(|it| it.location));
+            let words = words.into_iter().filter(|_| chance(&mut self.rng, 50));
+            code.extend(words.map(|it| access(false, it)));
+        }
+    }
+
     /// Each write gets a bit of its own, so that a value tells which writes made it.
-    fn choose_operations(&mut self) {
+    fn choose_operations(&mut self, mix: Mix) {
         let rng = &mut self.rng;
         let atomics = pick(rng, &[0, 0, 25, 60]);
         let mut writes = std::collections::BTreeMap::new();
@@ -153,6 +174,11 @@ impl Draft {
                 Operation::CompareAndSwap(expected, value),
             ];
             it.operation = match (it.operation, is_atomic) {
+                (Operation::Store(_), _)
+                    if mix == Mix::Reductions && !is_payload && chance(rng, 85) =>
+                {
+                    Operation::Reduce(value)
+                }
                 (_, true) => pick(rng, &updates),
                 (Operation::Load, false) => Operation::Load,
                 (_, false) => Operation::Store(value),

@@ -26,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use self::allowed::Allowed;
 use self::compare::{Fault, Reached, disagreement};
+use self::generate::Mix;
 pub use self::hardware::OnGpu;
 use self::kernel::Kernel;
 use self::program::Program;
@@ -41,6 +42,9 @@ pub struct Litmus {
     /// The seed of the first program
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Which accesses they have
+    #[arg(long, value_enum, default_value_t)]
+    mix: Mix,
     /// Run them on a GPU, and not on the machine
     #[arg(long)]
     gpu: bool,
@@ -112,7 +116,7 @@ impl Litmus {
         if let Some(file) = &self.file {
             return self.list(file);
         }
-        let sample = Sample::draw(self.seed, self.programs);
+        let sample = Sample::draw(self.seed, self.programs, self.mix);
         if self.gpu {
             let counts = hardware::compare(&sample)?;
             self.publish(&counts)?;
@@ -135,7 +139,7 @@ impl Litmus {
 
     fn print_shrunk(&self, fault: Fault, seeds: &[u64]) -> Result<()> {
         let fails = |it: &Program| fault_of(it).is_some_and(|(own, _)| own == fault);
-        let shrink = |&seed| shrink::shrink(generate::program(seed), fails);
+        let shrink = |&seed| shrink::shrink(generate::program(seed, self.mix), fails);
         let programs: Vec<Program> = seeds.par_iter().map(shrink).collect();
         let mut printed = BTreeSet::new();
         for (seed, program) in seeds.iter().zip(programs) {

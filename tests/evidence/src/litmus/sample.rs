@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::allowed::Allowed;
-use super::generate;
+use super::generate::{self, Mix};
 use super::program::Program;
 
 pub struct Case {
@@ -29,7 +29,7 @@ pub struct Sample {
 
 impl Sample {
     /// The programs from `seed` on, until enough of them are race-free.
-    pub fn draw(seed: u64, race_free: usize) -> Self {
+    pub fn draw(seed: u64, race_free: usize, mix: Mix) -> Self {
         let cases = Vec::new();
         let mut sample = Self { seed, cases };
         loop {
@@ -39,7 +39,7 @@ impl Sample {
             }
             let next = seed + sample.cases.len() as u64;
             let seeds = (next..next + missing as u64).into_par_iter();
-            let cases = seeds.map(|seed| Case::new(seed, generate::program(seed)));
+            let cases = seeds.map(|seed| Case::new(seed, generate::program(seed, mix)));
             sample.cases.par_extend(cases);
         }
     }

@@ -1,4 +1,5 @@
 use super::allowed::{Allowed, Needs};
+use super::generate::Mix;
 use super::program::Program;
 use super::sample::Sample;
 use super::{Fault, compare, fault_of, generate, shrink};
@@ -160,15 +161,25 @@ fn an_older_value_can_force_the_order_of_fences_that_prevents_a_race() {
 
 #[test]
 fn the_machine_agrees_on_a_sample() {
-    let (counts, faults) = compare(&Sample::draw(0, 200));
+    let (counts, faults) = compare(&Sample::draw(0, 200, Mix::Any));
     assert!(faults.is_empty(), "{faults:?}: run `evidence litmus`");
     assert!(counts.weak >= 40 && counts.racy.agree >= 20);
 }
 
 #[test]
+fn the_machine_agrees_on_a_sample_of_reductions() {
+    let (counts, faults) = compare(&Sample::draw(0, 200, Mix::Reductions));
+    assert!(
+        faults.is_empty(),
+        "{faults:?}: run `evidence litmus --mix reductions`"
+    );
+    assert!(counts.weak >= 20);
+}
+
+#[test]
 fn a_program_is_read_back_from_its_text() {
     for seed in 0..200 {
-        let text = generate::program(seed).to_string();
+        let text = generate::program(seed, Mix::Any).to_string();
         assert_eq!(text.parse::<Program>().unwrap().to_string(), text);
     }
     let error = "\nblock 0: st.relaxed x 1".parse::<Program>().unwrap_err();
