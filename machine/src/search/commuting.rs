@@ -3,7 +3,7 @@
 //! A move is one step on a contended object, and then steps that are [held to commute](super::dependence)
 //! with all others. So two moves commute if their first steps do.
 
-use std::ops::{BitOr, Range};
+use std::ops::Range;
 
 use super::execution::Execution;
 use super::polls::polled_by;
@@ -50,33 +50,8 @@ impl Reach {
         })
     }
 
-    /// Whether it may write one of these words.
-    pub fn may_write(&self, words: WordFilter) -> bool {
-        !self.only_reads && WordFilter::of(self.bytes.clone()).0 & words.0 != 0
-    }
-
     pub fn commutes_with(&self, other: &Self) -> bool {
         let are_apart = self.bytes.end <= other.bytes.start || other.bytes.end <= self.bytes.start;
         self.thread != other.thread && (are_apart || self.only_reads && other.only_reads)
-    }
-}
-
-/// A set of words that may hold others too: a Bloom filter.
-#[derive(Clone, Copy, Default)]
-pub(super) struct WordFilter(u64);
-
-impl WordFilter {
-    pub fn of(bytes: Range<u64>) -> Self {
-        // A prime, so that words a power of two apart get different bits.
-        let bits = (bytes.start / 4..bytes.end.div_ceil(4)).map(|word| 1 << (word % 61));
-        Self(bits.fold(0, u64::bitor))
-    }
-}
-
-impl BitOr for WordFilter {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
     }
 }

@@ -281,7 +281,7 @@ impl<'p, 'a> Pass<'p, 'a> {
         );
         let hash = hasher.finish();
         search.observers.work += weight;
-        let Some(node) = self.graph.add(hash, from, search.learnt.misses.come_to) else {
+        let Some(node) = self.graph.add(hash, from) else {
             search.schedules += 1;
             return;
         };

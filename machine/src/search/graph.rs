@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::commuting::{Reach, WordFilter};
+use super::commuting::Reach;
 use crate::schedule::Move;
 
 /// A move, and the node that it is made from.
@@ -22,8 +22,8 @@ pub(super) struct Graph {
     edges: Vec<(u32, u32)>,
     /// The nodes with a move that ends the schedule.
     ends: Vec<u32>,
-    /// Where each move with a reach leads from each node, and the words that threads come to in it.
-    targets: FxHashMap<(u32, Move), (u32, WordFilter)>,
+    /// Where each move with a reach leads from each node.
+    targets: FxHashMap<(u32, Move), u32>,
 }
 
 impl Graph {
@@ -32,11 +32,11 @@ impl Graph {
     }
 
     /// Gives the node of a state, if the state is new.
-    pub fn add(&mut self, hash: u64, from: Option<Departure>, come_to: WordFilter) -> Option<u32> {
+    pub fn add(&mut self, hash: u64, from: Option<Departure>) -> Option<u32> {
         let fresh = self.parents.len() as u32;
         let node = *self.nodes.entry(hash).or_insert(fresh);
         if let Some(from) = from {
-            self.link(from, node, come_to);
+            self.link(from, node);
         }
         (node == fresh).then(|| {
             self.parents.push(from.map(|it| (it.node, it.taken)));
@@ -52,19 +52,15 @@ impl Graph {
     /// Gives the node that both orders lead to.
     pub fn add_swapped(&mut self, first: Departure, second: Departure) -> Option<u32> {
         first.reach?.commutes_with(second.reach?).then_some(())?;
-        let (between, come_to) = *self.targets.get(&(first.node, second.taken))?;
-        // Only this order shows a thread that comes to a word after the write.
-        (!first.reach?.may_write(come_to)).then_some(())?;
-        let (target, come_to_later) = *self.targets.get(&(between, first.taken))?;
-        self.link(second, target, come_to | come_to_later);
+        let between = *self.targets.get(&(first.node, second.taken))?;
+        let target = *self.targets.get(&(between, first.taken))?;
+        self.link(second, target);
         Some(target)
     }
 
-    fn link(&mut self, from: Departure, target: u32, come_to: WordFilter) {
+    fn link(&mut self, from: Departure, target: u32) {
         self.edges.push((target, from.node));
-        if from.reach.is_some() {
-            (self.targets).insert((from.node, from.taken), (target, come_to));
-        }
+        (self.targets).extend(from.reach.map(|_| ((from.node, from.taken), target)));
     }
 
     /// One node of each strongly connected component that no move leaves, and in which none ends.

@@ -11,7 +11,6 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::commuting::WordFilter;
 use super::dependence::Contention;
 use super::polling::Reading;
 use super::{Gate, Search, dependence};
@@ -35,26 +34,17 @@ pub(super) struct Misses {
     mbarriers: BTreeSet<u64>,
     /// The thread and the bytes of the access that the present move began with.
     chosen: Option<(ThreadId, Range<u64>)>,
-    /// The words that threads have come to in that move, apart from those found already.
-    pub come_to: WordFilter,
 }
 
 impl Misses {
     pub fn begin_move(&mut self) {
-        (self.chosen, self.come_to) = Default::default();
+        self.chosen = None;
     }
 
     #[inline]
     pub fn note_choice(&mut self, step: &Footprint) {
         if let ([Touch::Memory(access)], &[id]) = (&step.touches[..], &step.lanes[..]) {
             self.chosen = Some((id, access.ranges[0].clone()));
-        }
-    }
-
-    fn note_coming_to(&mut self, bytes: Range<u64>) {
-        let word = bytes.start & !3;
-        if bytes.end > word + 4 || !self.concurrent.contains(&word) {
-            self.come_to = self.come_to | WordFilter::of(bytes);
         }
     }
 
@@ -115,13 +105,7 @@ pub(super) fn check_step(
             search.learnt.misses.overtaken.extend(words());
         }
         // A wait that misses the end of its phase only tries again.
-        Touch::Mbarrier(address, BarrierOperation::Test(awaited)) => {
-            if !has_waited {
-                search.learnt.misses.note_coming_to(address..address + 4);
-            }
-            if reading.is_plain_wait() {
-                return;
-            }
+        Touch::Mbarrier(address, BarrierOperation::Test(awaited)) if !reading.is_plain_wait() => {
             if !has_waited {
                 check_test(search, world, id, address, awaited);
             }
@@ -167,9 +151,6 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
     let own = rules::orderless_reduction(setup, pc);
     let origin = world.thread(id).origin(&setup.shape);
     let misses = &mut search.learnt.misses;
-    if is_contended {
-        misses.note_coming_to(access.ranges[0].clone());
-    }
     let conflicts = (world.memory).conflicts(access.ranges[0].clone(), Class::plain(Effect::Read));
     for (word, writes) in conflicts {
         let Some(strength) = writes.class.strong else {

@@ -538,3 +538,36 @@ fn updates_of_one_kind_can_take_two_words_in_opposite_orders() {
     fenced("").breaks(&[Trap]);
     fenced("fence.sc.gpu;").is_correct();
 }
+
+#[test]
+fn a_thread_that_has_missed_a_write_is_told_from_one_that_has_read_it() {
+    // Both kinds of schedule come to the reader's store with the same registers and the same past.
+    let flagged = |release, acquire| {
+        let writer = [
+            &store("relaxed", "g", 9)[..],
+            &store(release, "flag", 1),
+            &load("relaxed", "g+4"),
+        ];
+        Program::new(1).blocks(2).thread(0, &writer).thread(
+            1,
+            &[
+                &load("relaxed", "g"),
+                &await_flag(acquire),
+                &store("relaxed", "g+4", 0),
+                &load("relaxed", "g"),
+                &assert_value(9),
+            ],
+        )
+    };
+    flagged("relaxed", "relaxed").breaks(&[Trap]);
+    flagged("release", "acquire").is_correct();
+}
+
+#[test]
+fn a_vector_can_miss_a_write_that_is_made_while_its_thread_stands_at_it() {
+    let reader = "ld.relaxed.gpu.global.v2.u32 {%x, %y}, [g];
+                  setp.eq.u32 %p, %y, 9; setp.ne.and.u32 %p, %x, 9, %p; @%p trap;";
+    let writer = [&store("relaxed", "g", 9)[..], &store("relaxed", "g+4", 9)];
+    let program = Program::new(1).blocks(2).thread(0, &[reader]);
+    program.thread(1, &writer).breaks(&[Trap]);
+}
