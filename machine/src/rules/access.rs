@@ -328,6 +328,7 @@ fn release(rules: &mut Rules, id: ThreadId, access: &Access, semantics: Semantic
         threads, memory, ..
     } = rules.world;
     let thread = make_mut(&mut threads[id as usize]);
+    let stamp = thread.stamp();
     for (address, bytes) in scalars(access) {
         // An update of another size is not morally strong with what it replaces.
         if memory
@@ -353,7 +354,7 @@ fn release(rules: &mut Rules, id: ThreadId, access: &Access, semantics: Semantic
             // A store ends the release sequences that run through its bytes.
             location.releases = Releases::default();
         }
-        location.observations.write(thread.stamp(), reads);
+        location.observations.write(stamp, reads);
         patterns::write(
             rules.setup,
             thread,

@@ -571,3 +571,14 @@ fn a_vector_can_miss_a_write_that_is_made_while_its_thread_stands_at_it() {
     let program = Program::new(1).blocks(2).thread(0, &[reader]);
     program.thread(1, &writer).breaks(&[Trap]);
 }
+
+#[test]
+fn a_store_can_come_before_one_scalar_of_a_vector_and_after_another() {
+    let vector = "st.relaxed.gpu.global.v2.u32 [g], {9, 9};";
+    let exchange = "atom.relaxed.gpu.global.exch.b32 %v, [g+4], 0;";
+    let first = "atom.relaxed.gpu.global.add.u32 %v, [g], 1; setp.ne.u32 %p, %v, 9; @%p ret;";
+    let program = Program::new(1).blocks(2).thread(1, &[vector]);
+    program
+        .thread(0, &[first, exchange, &assert_value(9)])
+        .breaks(&[Trap]);
+}

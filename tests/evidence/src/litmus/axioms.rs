@@ -218,8 +218,19 @@ impl Execution<'_> {
         self.graph.has_race(self.causality)
     }
 
-    /// Whether no order of the events has each write before its reads, and the fences in turn.
+    /// Whether no order of the events has each write before its reads, and the fences in turn. What
+    /// a reduction reads need only come before those who read its result.
     pub fn has_load_buffering(&self) -> bool {
-        !(self.graph.issue_order() | self.fence_sc).is_acyclic()
+        let Graph {
+            events, reads_from, ..
+        } = *self.graph;
+        let reduces =
+            |_: &Event, it: &Event| matches!(it.instruction.operation, Operation::Reduce(_));
+        let into_reductions = reads_from & relate(events, reduces);
+        let through_reductions = into_reductions
+            .closure()
+            .then(reads_from.without(into_reductions));
+        let order = self.graph.issue_order().without(into_reductions) | self.graph.program_order;
+        !(order | through_reductions | self.fence_sc).is_acyclic()
     }
 }
