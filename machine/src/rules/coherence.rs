@@ -25,6 +25,8 @@ pub(crate) struct Lags {
     pub allowed: SmallVec<[u8; 4]>,
     /// Those that only swap it with updates of its kind, which it need not follow.
     pub swaps: SmallVec<[u8; 4]>,
+    /// Whether it may be kept behind an unused update because that has acquired.
+    pub is_held: bool,
     /// Whether another order of the `fence.sc` so far would allow more.
     pub depends_on_fences: bool,
     /// Whether PTX allows more than the machine's limits do.
@@ -99,6 +101,7 @@ pub(super) fn lags(setup: &Setup, world: &World, access: &Access) -> Lags {
             .filter(is_allowed)
             .collect(),
         swaps: SmallVec::new(),
+        is_held: each.iter().any(|it| it.is_held),
         has_missed: each.iter().any(|it| it.has_missed),
         depends_on_fences: each.iter().any(|it| it.depends_on_fences),
         is_cut: (each.iter()).any(|it| it.is_cut || it.allowed.iter().any(is_too_far)),
@@ -144,6 +147,9 @@ fn lags_of_scalar(setup: &Setup, world: &World, thread: &Thread, scalar: (u64, u
                 true => lags.swaps.push(lag),
                 false => lags.allowed.push(lag),
             }
+        } else {
+            let mut later = coherence.newest_first().take(lag.into());
+            lags.is_held |= later.any(|it| it.unheeded.is_some() && it.acquired.is_some());
         }
     }
     lags

@@ -95,11 +95,12 @@ impl Contention {
         self.objects.len() > 1 || has_unclocked_waits(search)
     }
 
-    /// Whether something may keep an update from running before one of its kind. A cycle that holds
-    /// any other access can be broken there, so it takes a second such pair, or a barrier.
+    /// Whether something may keep an update from running before one of its kind. A cycle can be broken
+    /// at any access that may miss a write, so it takes a second step that cannot.
     fn needs_swaps(&self, search: &Search, misses: &Misses) -> bool {
-        let has_others = self.objects.iter().any(|it| !matches!(it, Object::Word(_)));
-        misses.swapped.len() + usize::from(has_others || has_unclocked_waits(search)) > 1
+        let has_barriers = self.objects.iter().any(|it| !matches!(it, Object::Word(_)));
+        let has_others = has_barriers || misses.has_held || has_unclocked_waits(search);
+        misses.swapped.len() + usize::from(has_others) > 1
     }
 
     /// The words on which a pass has shown that stale values can matter, and has tried none.

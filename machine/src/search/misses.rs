@@ -30,7 +30,9 @@ pub(super) struct Misses {
     overtaken: BTreeSet<u64>,
     /// The scalars on which an update could have come before one of its kind, each with its size.
     pub swapped: BTreeSet<(u64, u8)>,
-    /// Those that are mbarriers.
+    /// Whether a write has been kept behind an update that has acquired.
+    pub has_held: bool,
+    /// The words that are mbarriers.
     mbarriers: BTreeSet<u64>,
     /// The thread and the bytes of the access that the present move began with.
     chosen: Option<(ThreadId, Range<u64>)>,
@@ -117,6 +119,7 @@ pub(super) fn check_step(
         let bytes = &access.ranges[0];
         (search.learnt.misses.swapped).insert((bytes.start, (bytes.end - bytes.start) as u8));
     }
+    search.learnt.misses.has_held |= lags.is_held;
     if lags.depends_on_fences {
         dependence::contend_fences(search);
     }

@@ -26,6 +26,7 @@ pub(super) fn variants(
         depends_on_fences,
         is_cut,
         has_missed,
+        is_held: _,
     } = rules::lags(setup, world, &step);
     search.findings.has_cut_lags |= is_cut;
     search.findings.depends_on_fences |= depends_on_fences;

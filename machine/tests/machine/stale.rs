@@ -582,3 +582,32 @@ fn a_store_can_come_before_one_scalar_of_a_vector_and_after_another() {
         .thread(0, &[first, exchange, &assert_value(9)])
         .breaks(&[Trap]);
 }
+
+#[test]
+fn updates_that_change_nothing_can_come_after_a_later_write() {
+    let least = "add.u32 %x, %t, 5; red.relaxed.gpu.global.min.u32 [g], %x;";
+    let reset = store("relaxed", "g", 100) + &load("relaxed", "g") + &assert_value(100);
+    for updates in [least.to_owned(), repeat(3, &[least])] {
+        let counted = |order| {
+            let count = format!("atom.{order}.gpu.global.add.u32 %v, [flag], 1;");
+            let program = Program::new(1).blocks(2);
+            program.all(&[&updates, &count, "setp.eq.u32 %p, %v, 0; @%p ret;", &reset])
+        };
+        counted("relaxed").breaks(&[Trap]);
+        counted("acq_rel").is_correct();
+    }
+}
+
+#[test]
+fn updates_swap_where_a_third_cannot_pass_one_that_has_acquired() {
+    let add = |value| format!("atom.relaxed.gpu.global.add.u32 %v, [g], {value};");
+    let fence = "fence.acq_rel.gpu;";
+    let count = "atom.relaxed.gpu.global.add.u32 %x, [g+64], 1; setp.eq.u32 %p, %x, 1; @%p trap;";
+    let counts_at = |value| format!("setp.ne.u32 %p, %v, {value}; @%p ret; {count}");
+    Program::new(1)
+        .blocks(3)
+        .thread(0, &[&add(1), &store("relaxed", "flag", 1)])
+        .thread(1, &[&await_flag("relaxed"), fence, &add(2), &counts_at(1)])
+        .thread(2, &[&add(4), fence, &load("relaxed", "g"), &counts_at(7)])
+        .breaks(&[Trap]);
+}

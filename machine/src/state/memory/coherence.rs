@@ -42,7 +42,7 @@ impl Recall {
 pub(crate) type Scalar = SmallVec<[Byte; 8]>;
 
 /// An update whose old value nobody has used, so that it can be done again on another.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Unheeded {
     pub reduction: Reduction,
     pub operand: Value,
@@ -146,18 +146,25 @@ impl Coherence {
     /// Writes in a row that change nothing share one, since a loop that waits can make those.
     pub fn insert(&mut self, lag: u8, write: Write) -> bool {
         let index = self.index(lag);
+        let thread = |it: &Write| it.by.map(|it| it.thread);
         let repeats = |write: &Write, earlier: &Write| {
-            let thread = |it: &Write| it.by.map(|it| it.thread);
             write.value == earlier.value && (write.is_update || thread(write) == thread(earlier))
         };
-        if let [.., before, last] = &mut self.writes[..=index]
+        // An unused update would change another value, so only its own thread's repeat of it can go.
+        let is_again = |it: &Write| (thread(it), it.unheeded) == (thread(&write), write.unheeded);
+        let unchanged = self.writes[..=index].iter().rev();
+        let mut unchanged = unchanged.take_while(|it| it.value == write.value);
+        if (write.unheeded.is_none() || unchanged.any(|it| is_again(it)))
+            && let [.., before, last] = &mut self.writes[..=index]
             && (write.is_update, &write.whole) == (last.is_update, &last.whole)
             && repeats(&write, last)
             && repeats(last, before)
         {
             let last = Rc::make_mut(last);
-            (last.releases, last.unheeded) = (write.releases, None);
-            last.acquired = Some(Scope::System);
+            if write.unheeded.is_none() || !is_again(last) {
+                (last.unheeded, last.acquired) = (None, Some(Scope::System));
+            }
+            (last.releases, last.acquired) = (write.releases, last.acquired.max(write.acquired));
             return false;
         }
         self.news += u64::from(lag > 0 || self.writes[index].value != write.value);
