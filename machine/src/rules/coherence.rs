@@ -305,7 +305,7 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
     let recalled = spread(access, lag).filter(|it| is_recalled(world, it.0));
     let before: SmallVec<[_; 1]> = recalled.map(look).collect();
     let unheeded = overtaking::unheeded(setup, world.context(id));
-    let fetches = overtaking::fetches(setup, world.context(id));
+    let fetches = overtaking::fetches(setup, record.point.pc);
     let taken = rules.execute(id, step, Variant::Usual)?;
     for (scalar, first, is_news, lag) in before {
         let world = &mut *rules.world;
@@ -329,6 +329,9 @@ fn execute_at(rules: &mut Rules, step: &Footprint, lag: u8) -> Outcome<Taken> {
             let coherence = world.memory.coherence.entry(scalar.0).or_insert_with(start);
             Rc::make_mut(coherence).insert(lag, write)
         };
+        if is_placed && lag > 0 {
+            overtaking::pass_on_releases(setup, world, scalar.0, lag);
+        }
         let learns = is_news && !is_placed;
         if learns || lag > 0 {
             let coherence = world.memory.coherence.get_mut(&scalar.0);

@@ -19,7 +19,7 @@ pub(super) fn fence(rules: &mut Rules, id: ThreadId, fence: Fence) -> Outcome<()
         Fence::Thread(semantics) => {
             let sc_fences = (!world.memory.recall.is_nothing()).then_some(&mut world.sc_fences);
             thread_fence(setup, thread, semantics, own, sc_fences);
-            overtaking::note_fence(&mut world.memory, id, semantics);
+            overtaking::note_fence(setup, &mut world.memory, id, semantics);
         }
         Fence::ReleaseShared(proxy) => {
             if proxy == Proxy::Async {

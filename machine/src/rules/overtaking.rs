@@ -6,10 +6,12 @@
 use std::rc::Rc;
 
 use super::access::{self, Words};
+use super::patterns;
+use crate::order::Record;
 use crate::ptx::alu::{Combine, Reduction};
 use crate::ptx::ir::{Object, Pc, Semantics};
 use crate::setup::{Setup, ThreadId};
-use crate::state::{Coherence, Context, Memory, Thread, Unheeded, Write};
+use crate::state::{Coherence, Context, Memory, Thread, Unheeded, World, Write};
 use crate::value::Value;
 
 /// What an instruction computes, if it is an update of one scalar whose old value is unused.
@@ -38,20 +40,37 @@ pub(super) fn unheeded(setup: &Setup, context: &Context) -> Option<Unheeded> {
     })
 }
 
-/// The order of the instruction at which a thread stands, if it is an `atom`.
-pub(super) fn fetches(setup: &Setup, context: &Context) -> Option<Semantics> {
-    match setup.effects(context.point.pc).object {
+/// The order of an instruction, if it is an `atom`.
+pub(super) fn fetches(setup: &Setup, pc: Pc) -> Option<Semantics> {
+    match setup.effects(pc).object {
         Object::Atomic(atomic) if !atomic.dsts.is_empty() => Some(atomic.semantics),
         _ => None,
     }
 }
 
+/// Has the updates that a write has been put before read from it, for their threads' later acquires.
+pub(super) fn pass_on_releases(setup: &Setup, world: &mut World, address: u64, lag: u8) {
+    let coherence = world.memory.coherence[&address].clone();
+    let write = coherence.get(lag).expect("it has just been put there");
+    let later = (0..lag).rev().filter_map(|it| coherence.get(it));
+    for update in later.take_while(|it| it.is_update) {
+        let by = update.by.expect("an update has a thread");
+        if let Some(semantics) = fetches(setup, by.point.pc)
+            && world.threads.get(by.thread).is_some()
+        {
+            let observed = &mut world.thread_mut(by.thread).observed;
+            patterns::ready(setup, observed, &write.releases, semantics, Some(address));
+        }
+    }
+}
+
 /// Notes a fence, which acquires what its thread's updates have read.
-pub(super) fn note_fence(memory: &mut Memory, id: ThreadId, semantics: Semantics) {
+pub(super) fn note_fence(setup: &Setup, memory: &mut Memory, id: ThreadId, semantics: Semantics) {
     let updated = memory.updated.range((id, 0)..=(id, u64::MAX));
     for (_, address) in updated.take_while(|_| semantics.order.acquires()) {
         if let Some(coherence) = memory.coherence.get_mut(address) {
-            Rc::make_mut(coherence).acquire(id, semantics.scope);
+            let has_read = |by: Record| by.thread == id && fetches(setup, by.point.pc).is_some();
+            Rc::make_mut(coherence).acquire(has_read, semantics.scope);
         }
     }
 }

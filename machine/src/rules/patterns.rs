@@ -6,7 +6,7 @@
 use crate::order::Releases;
 use crate::ptx::ir::{Scope, Semantics};
 use crate::setup::Setup;
-use crate::state::{Reader, Thread};
+use crate::state::{Observed, Reader, Thread};
 
 /// How far a fence's pattern can reach through an operation (PTX 8.9.2). On memory, operations that
 /// are not morally strong are a race of their own, and later ones can carry the pattern further.
@@ -61,19 +61,32 @@ pub(super) fn read(
     }
     // A fence, or an acquire on this address, may yet get what this read was too weak for.
     let is_whole = semantics.order.acquires() && from.is_within(semantics.scope, block, shape);
-    if is_whole || from.is_relaxed() {
+    if !is_whole {
+        ready(setup, reader.observed, from, semantics, address);
+    }
+}
+
+/// Keeps what a read has not acquired, for the rest of an acquire pattern.
+#[inline]
+pub(super) fn ready(
+    setup: &Setup,
+    observed: &mut Observed,
+    from: &Releases,
+    semantics: Semantics,
+    address: Option<u64>,
+) {
+    if from.is_relaxed() {
         return;
     }
     if setup.features.acquire_fences {
-        reader
-            .observed
+        observed
             .anywhere
             .merge_within(from, reach(semantics, address));
     }
     // Unless a store ends the release sequence, a later acquire finds all this still there.
     let can_be_lost = setup.features.acquire_reads && setup.features.strong_stores;
     if let Some(address) = address.filter(|_| can_be_lost) {
-        reader.observed.at.entry(address).or_default().merge(from);
+        observed.at.entry(address).or_default().merge(from);
     }
 }
 

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::dependence::Contention;
 use super::polling::Reading;
 use super::{Gate, Search, dependence};
-use crate::order::{Digest, Knowledge, Origin};
+use crate::order::{Digest, Knowledge, Origin, Stamp};
 use crate::ptx::alu::Combine;
 use crate::ptx::ir::Object;
 use crate::rules::{self, Access, BarrierOperation, Footprint, Touch};
@@ -34,7 +34,7 @@ pub(super) struct Misses {
     pub has_held: bool,
     /// The words that are mbarriers.
     mbarriers: BTreeSet<u64>,
-    /// The thread and the bytes of the access that the present move began with.
+    /// The thread and the scalar of the access that the present move began with.
     chosen: Option<(ThreadId, Range<u64>)>,
 }
 
@@ -45,7 +45,9 @@ impl Misses {
 
     #[inline]
     pub fn note_choice(&mut self, step: &Footprint) {
-        if let ([Touch::Memory(access)], &[id]) = (&step.touches[..], &step.lanes[..]) {
+        if let ([Touch::Memory(access)], &[id]) = (&step.touches[..], &step.lanes[..])
+            && !is_vector(access)
+        {
             self.chosen = Some((id, access.ranges[0].clone()));
         }
     }
@@ -85,7 +87,7 @@ pub(super) fn check_step(
         return;
     };
     match *touch {
-        Touch::Memory(ref access) if let Some(strength) = access.class.strong => {
+        Touch::Memory(ref access) if access.class.strong.is_some() => {
             let is_contended = matches!(&search.gate, Gate::Contended(it) if it.includes(touch));
             let is_recalled = rules::recalled(world, step).is_some();
             let bytes = &access.ranges[0];
@@ -94,11 +96,10 @@ pub(super) fn check_step(
                 words().for_each(|it| search.learnt.note_user(it, id, is_recalled));
             }
             if !is_recalled {
-                // One scalar of a vector may be old and the next new, which no earlier access gives.
-                let is_vector = bytes.end - bytes.start > strength.scalar_bytes.into();
                 // Its own access is then the newest, and hides all writes.
                 let was_just_there = search.learnt.misses.chosen == Some((id, bytes.clone()));
-                if is_vector || !has_waited && !was_just_there {
+                // One scalar of a vector may be old and the next new, which no earlier access gives.
+                if is_vector(access) || !has_waited && !was_just_there {
                     check_access(search, world, access, is_contended);
                 }
                 return;
@@ -123,6 +124,11 @@ pub(super) fn check_step(
     if lags.depends_on_fences {
         dependence::contend_fences(search);
     }
+}
+
+fn is_vector(access: &Access) -> bool {
+    let bytes = access.ranges[0].end - access.start();
+    (access.class.strong).is_some_and(|it| bytes > it.scalar_bytes.into())
 }
 
 fn check_test(search: &mut Search, world: &World, id: ThreadId, address: u64, awaited: Awaited) {
@@ -167,8 +173,11 @@ fn check_access(search: &mut Search, world: &World, access: &Access, is_contende
         let can_miss_all = can_change_nothing || writes.class.effect == Effect::Write;
         let start = (word + writes.first_byte) & !(u64::from(strength.scalar_bytes) - 1);
         let observations = world.memory.observations((start, strength.scalar_bytes));
-        let is_unread =
-            |write| observations.is_none_or(|it| it.unread_by(id).any(|it| it == write));
+        // Some other schedule has the thread come here before any later write that it need not follow.
+        let is_unread = |write: Stamp| {
+            let is_as_late = |it: Stamp| it.slot == write.slot && origin.follows(it);
+            observations.is_none_or(|it| it.unread_by(id).any(is_as_late))
+        };
         for write in writes.records() {
             let unheeded = rules::unheeded_reduction(setup, write.point.pc);
             let only_swaps = commutes || !can_miss_all && unheeded == own;

@@ -611,3 +611,39 @@ fn updates_swap_where_a_third_cannot_pass_one_that_has_acquired() {
         .thread(2, &[&add(4), fence, &load("relaxed", "g"), &counts_at(7)])
         .breaks(&[Trap]);
 }
+
+#[test]
+fn an_update_that_is_overtaken_acquires_from_the_write_before_it() {
+    let set = |bit| format!("atom.relaxed.gpu.global.or.b32 %v, [flag], {bit};");
+    let fenced = |fence| {
+        let sleeper = [
+            &set(1)[..],
+            &load("relaxed", "g"),
+            fence,
+            &load("relaxed", "g"),
+            "sub.u32 %v, %v, 1;",
+        ];
+        let waker = [&store("relaxed", "g", 9)[..], "fence.acq_rel.gpu;", &set(2)];
+        buffering(
+            Program::new(1).blocks(2),
+            [[&sleeper.concat(), "", ""], waker],
+        )
+    };
+    fenced("fence.acq_rel.gpu;").is_correct();
+    fenced("").breaks(&[Trap]);
+}
+
+#[test]
+fn a_store_can_come_before_a_store_and_the_update_that_has_read_it() {
+    let update = "atom.relaxed.gpu.global.add.u32 %v, [g], 1;";
+    let writer = [
+        &store("relaxed", "g", 5)[..],
+        update,
+        &assert_value(5),
+        &store("relaxed", "flag", 1),
+    ];
+    let late = [&await_flag("relaxed")[..], &store("relaxed", "g", 9)];
+    let program = Program::new(2).thread(0, &writer).thread(1, &late);
+    let end = [SYNC, "ld.global.u32 %v, [g];", &assert_value(9)];
+    program.all(&end).breaks(&[Trap]);
+}

@@ -194,9 +194,9 @@ impl Coherence {
         }
     }
 
-    /// Notes that a thread has acquired what its updates read.
-    pub fn acquire(&mut self, id: ThreadId, scope: Scope) {
-        let is_own = |it: &Write| it.is_update && it.by.is_some_and(|it| it.thread == id);
+    /// Notes that what some updates read has been acquired.
+    pub fn acquire(&mut self, has_read: impl Fn(Record) -> bool, scope: Scope) {
+        let is_own = |it: &Write| it.is_update && it.by.is_some_and(&has_read);
         let is_open = |it: &&mut Rc<Write>| is_own(it) && it.acquired < Some(scope);
         for update in self.writes.iter_mut().filter(is_open) {
             Rc::make_mut(update).acquired = Some(scope);

@@ -37,6 +37,12 @@ fn relate(events: &[Event], holds: impl Fn(&Event, &Event) -> bool) -> Relation 
     })
 }
 
+fn into_reductions(events: &[Event]) -> Relation {
+    relate(events, |_, it| {
+        matches!(it.instruction.operation, Operation::Reduce(_))
+    })
+}
+
 impl Event {
     fn is(&self, operation: Operation) -> bool {
         self.instruction.operation == operation
@@ -97,7 +103,10 @@ impl<'a> Graph<'a> {
         });
         let morally_strong = relate(events, |a, b| are_morally_strong(program, a, b)).without(same);
         // 8.9.2. Only an atomic operation both reads and writes, so only it can link two steps.
-        let observation = (reads_from & morally_strong).closure();
+        // A `red` is a link too, but no read (8.4), so the order does not end at one.
+        let observation = (reads_from & morally_strong)
+            .closure()
+            .without(into_reductions(events));
 
         // 8.8. A pattern is one operation, two on one location, or one and a fence.
         let with_fence = relate(events, |a, b| {
@@ -224,13 +233,9 @@ impl Execution<'_> {
         let Graph {
             events, reads_from, ..
         } = *self.graph;
-        let reduces =
-            |_: &Event, it: &Event| matches!(it.instruction.operation, Operation::Reduce(_));
-        let into_reductions = reads_from & relate(events, reduces);
-        let through_reductions = into_reductions
-            .closure()
-            .then(reads_from.without(into_reductions));
-        let order = self.graph.issue_order().without(into_reductions) | self.graph.program_order;
+        let redone = reads_from & into_reductions(events);
+        let through_reductions = redone.closure().then(reads_from.without(redone));
+        let order = self.graph.issue_order().without(redone) | self.graph.program_order;
         !(order | through_reductions | self.fence_sc).is_acyclic()
     }
 }
