@@ -209,6 +209,7 @@ impl Rules<'_> {
             Op::CpAsync(copy) => asynchronous::cp_async(self, id, copy)?,
             Op::BulkCopy(copy) => asynchronous::bulk_copy(self, id, copy)?,
             Op::TensorCopy(copy) => asynchronous::tensor_copy(self, id, copy)?,
+            Op::TensorHint { map, rank } => asynchronous::tensor_hint(self, id, map, *rank)?,
             Op::AsyncStore(store) => asynchronous::async_store(self, id, store)?,
 
             Op::NamedBarrier(_) => return named::arrive(self, id, lanes),
@@ -236,6 +237,7 @@ impl Rules<'_> {
             | Op::Uncomputed { .. }
             | Op::Unsupported(_)
             | Op::Hint
+            | Op::RangeHint { .. }
             | Op::Special { .. }
             | Op::VariableAddress { .. }
             | Op::FrameAddress { .. }

@@ -2,7 +2,7 @@
 
 use super::{access, matrix};
 use crate::Dim3;
-use crate::observe::{Fault, Obstacle, Outcome, Party, Sink, Violation};
+use crate::observe::{BadOperands, Fault, Obstacle, Outcome, Party, Sink, Violation};
 use crate::ptx::alu::Operation;
 use crate::ptx::ir::{
     Address, Atomic, Axis, Call, Callee, Decision, FunctionId, Guard, Instruction, Load, Op,
@@ -247,6 +247,11 @@ fn run_in_line(context: &mut Context, setup: &Setup, meter: &mut Meter, op: &Op)
         }
         Op::Unsupported(message) => return Err(Obstacle::Unsupported(message.clone()).into()),
         Op::Hint => {}
+        Op::RangeHint {
+            address,
+            bytes,
+            unit,
+        } => check_hint(context, address, *bytes, *unit)?,
         Op::Special { dst, register } => {
             let value = special(context, setup, *register);
             context.set(*dst, Value::known(value));
@@ -293,6 +298,25 @@ fn run_in_line(context: &mut Context, setup: &Setup, meter: &mut Meter, op: &Op)
         _ => return Ok(false),
     }
     Ok(true)
+}
+
+/// PTX 9.7.9.16 and 9.7.9.25.4.3. Neither instruction is an access, so its bytes need not exist.
+fn check_hint(context: &Context, address: &Address, bytes: Operand, unit: u8) -> Outcome<()> {
+    let align = u64::from(unit);
+    let size = context.get(bytes).plain().map(|it| it as u32);
+    if let Some(size) = size.filter(|it| !it.is_multiple_of(unit.into())) {
+        return Err(BadOperands::Size(size).into());
+    }
+    match context
+        .get(address.base)
+        .plain()
+        .map(|it| address.offset_from(it))
+    {
+        Some(address) if !address.is_multiple_of(align) => {
+            Err(BadAddress::Misaligned { address, align }.into())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// `alloca`, `stacksave` and `stackrestore` (PTX 9.7.17).

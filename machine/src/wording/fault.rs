@@ -302,7 +302,7 @@ impl Words<'_> {
             BadOperands::NotOwnBlock(it) => format!("gives an asynchronous operation {}, where it takes only its own block's memory", self.name(it)),
             BadOperands::ReadsTooMuch { read, bytes } => format!("asks `cp.async` to read {read} bytes for a copy of {bytes}"),
             BadOperands::IgnoresTooMuch(bytes) => format!("asks a bulk copy to ignore {bytes} bytes at one end, where 15 is the most"),
-            BadOperands::Size(bytes) => format!("issues a bulk copy of {bytes} bytes, which is not a multiple of 16"),
+            BadOperands::Size(bytes) => format!("issues a bulk copy or prefetch of {bytes} bytes, which is not a multiple of 16"),
             BadOperands::WithinOwnBlock => "issues a bulk copy within its own shared memory, where the destination must be in another block".into(),
             BadOperands::NoCluster => "issues an asynchronous store in a cluster of one block".into(),
             BadOperands::ReducesOwnBlock => "issues `red.async` on its own block's memory".into(),

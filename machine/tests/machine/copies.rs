@@ -405,3 +405,19 @@ fn an_exit_under_a_copy_is_reported_or_else_noted() {
     let report = start.all(&[&store, &fill]).breaks(&[CopyInFlight]);
     assert!(report.notes[0].message.contains("`ub.exited-block`"));
 }
+
+#[test]
+fn a_hint_about_a_range_has_its_alignment() {
+    let hint = |text: &str| Program::new(1).all(&[text]);
+    let prefetch = |operands| hint(&format!("cp.async.bulk.prefetch.L2.global {operands};"));
+    prefetch("[%out+16], 4096").is_correct();
+    prefetch("[%out+8], 32").breaks(&[Misaligned]);
+    prefetch("[%out], 24").breaks(&[CopyOperands]);
+    let apply = |at| {
+        hint(&format!(
+            "applypriority.global.L2::evict_normal [{at}], 128;"
+        ))
+    };
+    apply("%out").is_correct();
+    apply("%out+16").breaks(&[Misaligned]);
+}

@@ -111,3 +111,13 @@ fn a_publication_releases_no_other_map() {
     program("fence.proxy.tensormap::generic.release.gpu;").is_correct();
     program("").breaks(&[MissingProxyFence]);
 }
+
+#[test]
+fn a_prefetch_has_the_rank_of_its_map() {
+    let prefetch = |rank, corner| {
+        let text = format!("cp.async.bulk.prefetch.tensor.{rank}d.L2.global [map, {{{corner}}}];");
+        draft(2).all(&[PUBLISH, ACQUIRE]).thread(7, &[&text])
+    };
+    prefetch(2, "0, 0").is_correct();
+    prefetch(3, "0, 0, 0").breaks(&[CopyOperands]);
+}

@@ -187,6 +187,8 @@ impl Op {
             }
             .data(call.arguments.iter().copied())
             .write(call.results.iter().copied()),
+            Self::RangeHint { address, bytes, .. } => it.data([address.base, *bytes]),
+            Self::TensorHint { map, .. } => it.address(map),
             Self::Sleep { nanoseconds } => it.data([*nanoseconds]),
             Self::Unsupported(_)
             | Self::Hint

@@ -104,8 +104,19 @@ pub(crate) enum Op {
     },
     /// An instruction outside the model. The message says which, and why.
     Unsupported(Box<str>),
-    /// It cannot block, order or touch anything that the machine has: a prefetch, say.
+    /// It cannot block, order or touch anything that the machine has: a `prefetch`, say.
     Hint,
+    /// A hint about some bytes, whose address and number must be multiples of the unit.
+    RangeHint {
+        address: Address,
+        bytes: Operand,
+        unit: u8,
+    },
+    /// `cp.async.bulk.prefetch.tensor`, for a map of so many dimensions.
+    TensorHint {
+        map: Address,
+        rank: u8,
+    },
     Special {
         dst: Reg,
         register: Special,

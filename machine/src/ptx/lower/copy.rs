@@ -26,7 +26,12 @@ impl<'a> Builder<'a, '_> {
             return lowered;
         }
         match kind {
-            GroupKind::Bulk if self.modifiers.take("prefetch") => self.hint(),
+            GroupKind::Bulk if self.modifiers.take("prefetch") => {
+                match self.modifiers.take("tensor") {
+                    true => self.tensor_hint(),
+                    false => self.range_hint(16),
+                }
+            }
             GroupKind::Bulk if self.modifiers.take("tensor") => self.tensor_copy(),
             GroupKind::Bulk => self.bulk_copy(),
             _ if self.modifiers.take("wait_all") => {
@@ -189,12 +194,37 @@ impl<'a> Builder<'a, '_> {
         Ok(())
     }
 
+    /// A bulk prefetch or an `applypriority`. What follows its address and size changes only speed.
+    pub(super) fn range_hint(&mut self, unit: u8) -> Lowered {
+        self.modifiers.discard(|_| true);
+        let ([source, size], _) = self.operands_and(1)?;
+        let (address, bytes) = (self.address(source, Space::Global)?, self.word(size)?);
+        self.emit(Op::RangeHint {
+            address,
+            bytes,
+            unit,
+        });
+        Ok(())
+    }
+
+    fn tensor_hint(&mut self) -> Lowered {
+        let rank = self.tensor_rank()? as u8;
+        self.modifiers.discard(|_| true);
+        let ([tensor], _) = self.operands_and(2)?;
+        let map = self.address(tensor, Space::Generic)?;
+        self.emit(Op::TensorHint { map, rank });
+        Ok(())
+    }
+
+    fn tensor_rank(&mut self) -> Lowered<usize> {
+        needed(
+            self.modifiers
+                .pick(&[("1d", 1), ("2d", 2), ("3d", 3), ("4d", 4), ("5d", 5)]),
+        )
+    }
+
     fn tensor_copy(&mut self) -> Lowered {
-        let rank =
-            needed(
-                self.modifiers
-                    .pick(&[("1d", 1), ("2d", 2), ("3d", 3), ("4d", 4), ("5d", 5)]),
-            )?;
+        let rank = self.tensor_rank()?;
         self.modifiers.take("tile");
         let reduces = self.modifiers.take("reduce");
         let combine = (reduces.then(|| needed(self.modifiers.combine()))).transpose()?;

@@ -360,7 +360,8 @@ impl<'a, 'l> Builder<'a, 'l> {
             "griddepcontrol" => self.grid_dependency(),
             "clusterlaunchcontrol" => self.launch_control(),
             "tcgen05" => self.tcgen05(),
-            "prefetch" | "prefetchu" | "applypriority" | "pmevent" => self.hint(),
+            "prefetch" | "prefetchu" | "pmevent" => self.hint(),
+            "applypriority" => self.range_hint(128),
             _ => self.arithmetic(instruction),
         }
     }

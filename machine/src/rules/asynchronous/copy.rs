@@ -27,10 +27,9 @@ pub(in crate::rules) fn locate(
     let context = rules.world.context(id);
     let region = region(context, address);
     let is_in_space = match region {
-        Region::Global(generic) if address.space == Space::Global => !matches!(
-            Region::of(Space::Generic, generic),
-            Region::Shared { .. } | Region::Local(_)
-        ),
+        Region::Global(generic) if address.space == Space::Global => {
+            !Region::of(Space::Generic, generic).is_shared_or_local()
+        }
         _ => region.is_shared(),
     };
     if !is_in_space {

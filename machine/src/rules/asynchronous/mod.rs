@@ -11,7 +11,7 @@ use std::rc::Rc;
 pub(super) use copy::{async_store, bulk_copy, cp_async, locate, send};
 pub(super) use groups::{commit, wait};
 pub(super) use land::land;
-pub(super) use tensor::tensor_copy;
+pub(super) use tensor::{tensor_copy, tensor_hint};
 
 use super::Rules;
 use crate::observe::Action;

@@ -8,7 +8,7 @@ use super::copy::{dispatch, locate};
 use crate::observe::{BadOperands, Obstacle, Outcome};
 use crate::order::Stamp;
 use crate::ptx::alu::{Combine, Element, Float, Int, Reduction};
-use crate::ptx::ir::{Completion, GroupKind, Proxy, TensorCopy};
+use crate::ptx::ir::{Address, Completion, GroupKind, Proxy, TensorCopy};
 use crate::rules::footprint::region;
 use crate::rules::{Access, Rules, race};
 use crate::setup::{Counter, Region, ThreadId};
@@ -24,17 +24,41 @@ const CHUNK: u32 = 16;
 /// Repeated, these bytes are the NaN that an H200 fills with, in every format.
 const NAN: [u8; 2] = [0xf7, 0x7f];
 
+fn locate_map(rules: &Rules, id: ThreadId, map: &Address) -> Outcome<(Region, u64)> {
+    let context = rules.world.context(id);
+    let region = region(context, map);
+    if region.is_shared_or_local() {
+        return Err(BadOperands::MapElsewhere.into());
+    }
+    let found = (rules.setup).locate(context.block, region, TENSOR_MAP_BYTES, MAP_ALIGN)?;
+    Ok((region, found.address))
+}
+
+fn check_rank(map: &TiledMap, given: usize) -> Outcome<()> {
+    match map.dims.len() {
+        dimensions if dimensions == given => Ok(()),
+        dimensions => Err(BadOperands::Rank { given, dimensions }.into()),
+    }
+}
+
+/// A prefetch moves nothing, so only its operands are checked.
+pub(in crate::rules) fn tensor_hint(
+    rules: &Rules,
+    id: ThreadId,
+    map: &Address,
+    rank: u8,
+) -> Outcome<()> {
+    let (_, address) = locate_map(rules, id, map)?;
+    descriptor(rules, address).map_or(Ok(()), |it| check_rank(&it.map, rank.into()))
+}
+
 pub(in crate::rules) fn tensor_copy(
     rules: &mut Rules,
     id: ThreadId,
     copy: &TensorCopy,
 ) -> Outcome<()> {
     let (setup, context) = (rules.setup, rules.world.context(id));
-    let region = region(context, &copy.map);
-    if matches!(region, Region::Shared { .. } | Region::Local(_)) {
-        return Err(BadOperands::MapElsewhere.into());
-    }
-    let address = (setup.locate(context.block, region, TENSOR_MAP_BYTES, MAP_ALIGN)?).address;
+    let (region, address) = locate_map(rules, id, &copy.map)?;
     let Some(descriptor) = descriptor(rules, address) else {
         // Another thread may be about to write it, which is a race.
         if setup.features.awaits_maps() && matches!(region, Region::Global(_)) {
@@ -47,10 +71,7 @@ pub(in crate::rules) fn tensor_copy(
         let message = "a copy through an interleaved tensor map is not modelled";
         return Err(Obstacle::Unsupported(message.into()).into());
     }
-    let (given, dimensions) = (copy.coordinates.len(), map.dims.len());
-    if given != dimensions {
-        return Err(BadOperands::Rank { given, dimensions }.into());
-    }
+    check_rank(map, copy.coordinates.len())?;
     let corner = copy.coordinates.iter();
     let corner: SmallVec<[i64; 5]> = corner
         .map(|&it| context.word(it).cast_signed().into())
