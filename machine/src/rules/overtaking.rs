@@ -52,8 +52,7 @@ pub(super) fn fetches(setup: &Setup, pc: Pc) -> Option<Semantics> {
 pub(super) fn pass_on_releases(setup: &Setup, world: &mut World, address: u64, lag: u8) {
     let coherence = world.memory.coherence[&address].clone();
     let write = coherence.get(lag).expect("it has just been put there");
-    let later = (0..lag).rev().filter_map(|it| coherence.get(it));
-    for update in later.take_while(|it| it.is_update) {
+    for update in coherence.updates_after(lag) {
         let by = update.by.expect("an update has a thread");
         if let Some(semantics) = fetches(setup, by.point.pc)
             && world.threads.get(by.thread).is_some()
@@ -78,8 +77,7 @@ pub(super) fn note_fence(setup: &Setup, memory: &mut Memory, id: ThreadId, seman
 /// Whether a thread's write can come straight after the one with this lag, and so before any
 /// updates that follow that one.
 pub(super) fn can_follow(setup: &Setup, thread: &Thread, coherence: &Coherence, lag: u8) -> bool {
-    let later = (0..lag).rev().filter_map(|it| coherence.get(it));
-    let mut updates = later.take_while(|it| it.is_update).peekable();
+    let mut updates = coherence.updates_after(lag).peekable();
     if updates.peek().is_none() {
         return true;
     }

@@ -139,6 +139,16 @@ impl Region {
     }
 }
 
+impl BadAddress {
+    /// The likelier cause, if a global address is really a generic one into another space.
+    fn or_not_global(self, address: u64) -> Self {
+        match Region::of(Space::Generic, address).is_shared_or_local() {
+            true => Self::NotGlobal,
+            false => self,
+        }
+    }
+}
+
 /// Bytes inside one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Location {
@@ -160,51 +170,44 @@ impl Setup<'_> {
     ) -> Result<Location, BadAddress> {
         let layout = &self.layout;
         let fresh;
-        let (object, address) =
-            match region {
-                Region::Local(_) => return Err(BadAddress::Local),
-                Region::Constant(address) => (
-                    inside(
-                        layout.objects(Space::Const, address),
-                        address,
-                        bytes,
-                        Space::Const,
-                    )?,
+        let (object, address) = match region {
+            Region::Local(_) => return Err(BadAddress::Local),
+            Region::Constant(address) => (
+                inside(
+                    layout.objects(Space::Const, address),
                     address,
-                ),
-                Region::Global(address) if let Some(blocks) = layout.heap.around(address) => {
-                    fresh = blocks;
-                    (inside(&fresh, address, bytes, Space::Global)?, address)
-                }
-                Region::Global(address) => {
-                    let objects = layout.objects(Space::Global, address);
-                    let object = inside(objects, address, bytes, Space::Global).map_err(|bad| {
-                        match Region::of(Space::Generic, address).is_shared_or_local() {
-                            true => BadAddress::NotGlobal,
-                            false => bad,
-                        }
-                    });
-                    (object?, address)
-                }
-                Region::Shared { tag, offset } => {
-                    let owner = match tag {
-                        OWN => block,
-                        0 if !self.features.pairs => block,
-                        NOT_SHARED => return Err(BadAddress::NotShared),
-                        _ => {
-                            let members = self.shape.members(self.shape.cluster_of(block));
-                            let (rank, blocks) =
-                                (tag - u64::from(!self.features.pairs), members.len());
-                            *(members.get(rank as usize))
-                                .ok_or(BadAddress::NoSuchRank { rank, blocks })?
-                        }
-                    };
-                    (
-                        inside(&layout.shared.objects, offset, bytes, Space::Shared)?,
-                        shared_address(owner, offset),
-                    )
-                }
-            };
+                    bytes,
+                    Space::Const,
+                )?,
+                address,
+            ),
+            Region::Global(address) if let Some(blocks) = layout.heap.around(address) => {
+                fresh = blocks;
+                (inside(&fresh, address, bytes, Space::Global)?, address)
+            }
+            Region::Global(address) => {
+                let objects = layout.objects(Space::Global, address);
+                let object = inside(objects, address, bytes, Space::Global);
+                (object.map_err(|it| it.or_not_global(address))?, address)
+            }
+            Region::Shared { tag, offset } => {
+                let owner = match tag {
+                    OWN => block,
+                    0 if !self.features.pairs => block,
+                    NOT_SHARED => return Err(BadAddress::NotShared),
+                    _ => {
+                        let members = self.shape.members(self.shape.cluster_of(block));
+                        let (rank, blocks) = (tag - u64::from(!self.features.pairs), members.len());
+                        *(members.get(rank as usize))
+                            .ok_or(BadAddress::NoSuchRank { rank, blocks })?
+                    }
+                };
+                (
+                    inside(&layout.shared.objects, offset, bytes, Space::Shared)?,
+                    shared_address(owner, offset),
+                )
+            }
+        };
         if address & (align - 1) != 0 {
             return Err(BadAddress::Misaligned { address, align });
         }

@@ -128,6 +128,12 @@ impl Coherence {
         self.newest_first().nth(lag.into())
     }
 
+    /// The updates that continue the write with this lag, in their order.
+    pub fn updates_after(&self, lag: u8) -> impl Iterator<Item = &Write> {
+        let later = (0..lag).rev().filter_map(|it| self.get(it));
+        later.take_while(|it| it.is_update)
+    }
+
     pub fn oldest_lag(&self) -> u8 {
         (self.writes.len() - 1) as u8
     }
