@@ -14,6 +14,7 @@ mod launch_files;
 mod launches;
 mod matrices;
 mod memory;
+mod overtaking;
 mod own_maps;
 mod patterns;
 mod polling;

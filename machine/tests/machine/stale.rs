@@ -5,15 +5,18 @@ use txbarrier_machine::{EventKind, Exploration, Options, RemarkKind, Report};
 
 use crate::program::*;
 
-fn store(order: &str, address: &str, value: u32) -> String {
+pub const SECOND_TRAPS: &str =
+    "atom.relaxed.gpu.global.add.u32 %x, [g+64], 1; setp.eq.u32 %p, %x, 1; @%p trap;";
+
+pub fn store(order: &str, address: &str, value: u32) -> String {
     format!("st.{order}.gpu.global.u32 [{address}], {value};")
 }
 
-fn load(order: &str, address: &str) -> String {
+pub fn load(order: &str, address: &str) -> String {
     format!("ld.{order}.gpu.global.u32 %v, [{address}];")
 }
 
-fn await_flag(order: &str) -> String {
+pub fn await_flag(order: &str) -> String {
     until(&(load(order, "flag") + "setp.ne.u32 %p, %v, 0;"))
 }
 
@@ -30,9 +33,8 @@ fn relaxed_message() -> Program {
 }
 
 /// Two threads each take a step and then look for the other's, which leaves 1 in `%v` if it is seen.
-fn buffering(program: Program, sides: [[&str; 3]; 2]) -> Program {
-    let count = "atom.relaxed.gpu.global.add.u32 %x, [g+64], 1; setp.eq.u32 %p, %x, 1; @%p trap;";
-    let tally = format!("{{ setp.ne.u32 %p, %v, 0; @%p bra SEEN; {count} SEEN: }}");
+pub fn buffering(program: Program, sides: [[&str; 3]; 2]) -> Program {
+    let tally = format!("{{ setp.ne.u32 %p, %v, 0; @%p bra SEEN; {SECOND_TRAPS} SEEN: }}");
     (program.thread(0, &sides[0]).thread(1, &sides[1])).all(&[&tally])
 }
 
@@ -146,58 +148,6 @@ fn a_loop_of_updates_sees_a_store_in_the_end() {
             .thread(1, &[&await_flag("relaxed"), &until(&poll)])
             .is_correct();
     }
-}
-
-#[test]
-fn an_update_never_misses_another() {
-    let add = "atom.relaxed.gpu.global.add.u32 %v, [g], 1;";
-    Program::new(2)
-        .thread(0, &[add, &assert_value(1), &store("relaxed", "flag", 1)])
-        .thread(1, &[&await_flag("relaxed"), add, &assert_value(2)])
-        .is_correct();
-}
-
-#[test]
-fn an_update_whose_value_is_unused_can_take_effect_late() {
-    let program = |add, scopes: [&str; 2], take: &str| {
-        let [first, second] = scopes.map(|it| format!("fence.sc.{it};"));
-        Program::new(1)
-            .blocks(2)
-            .thread(0, &[add, &first, &store("relaxed", "flag", 1)])
-            .thread(1, &[&await_flag("relaxed"), &second, take])
-    };
-    for add in [
-        "red.global.add.u32 [g], 8;",
-        "atom.global.add.u32 %y, [g], 8;",
-    ] {
-        for take in [
-            "add.u32 %v, [g], 0",
-            "add.u32 %v, [g], 1",
-            "exch.b32 %v, [g], 0",
-        ] {
-            let take = format!("atom.global.{take}; {}", assert_value(9));
-            for scopes in [["cta", "cta"], ["cta", "gpu"], ["gpu", "cta"]] {
-                program(add, scopes, &take).breaks(&[Trap]);
-            }
-            program(add, ["gpu", "gpu"], &take).is_correct();
-        }
-    }
-    // In either order, both count.
-    Program::new(2)
-        .thread(
-            0,
-            &["red.global.add.u32 [g], 8;", &store("relaxed", "flag", 1)],
-        )
-        .thread(
-            1,
-            &[
-                &await_flag("relaxed"),
-                "atom.global.add.u32 %v, [g], 1;",
-                "st.global.u32 [%out], %v;",
-            ],
-        )
-        .all(&[SYNC, &load("relaxed", "g"), &assert_value(10)])
-        .is_correct();
 }
 
 #[test]
@@ -351,23 +301,6 @@ fn each_scalar_of_a_vector_can_be_stale_but_no_vector_is_torn() {
 }
 
 #[test]
-fn a_thread_can_see_its_own_addition_and_miss_an_earlier_one() {
-    let add = "red.global.add.u32 [g], 1;";
-    Program::new(2)
-        .thread(0, &[add, &store("relaxed", "flag", 1)])
-        .thread(
-            1,
-            &[
-                &await_flag("relaxed"),
-                add,
-                &load("relaxed", "g"),
-                &assert_value(3),
-            ],
-        )
-        .breaks(&[Trap]);
-}
-
-#[test]
 fn a_sample_finds_the_narrow_fence_of_a_large_reduction() {
     let program = |scope| {
         let ticket = format!("fence.sc.{scope}; atom.global.add.u32 %v, [flag], 1;");
@@ -383,19 +316,6 @@ fn a_sample_finds_the_narrow_fence_of_a_large_reduction() {
     };
     program("cta").breaks(&[Trap]);
     program("gpu").breaks(&[]);
-}
-
-#[test]
-fn two_exchanges_whose_results_are_unused_can_swap() {
-    let exchange = |value| format!("atom.global.exch.b32 %y, [g], {value};");
-    let program = |release, acquire| {
-        Program::new(2)
-            .thread(0, &[&exchange(8), &store(release, "flag", 1)])
-            .thread(1, &[&await_flag(acquire), &exchange(9)])
-            .all(&[SYNC, &load("relaxed", "g"), &assert_value(9)])
-    };
-    program("relaxed", "relaxed").breaks(&[Trap]);
-    program("release", "acquire").is_correct();
 }
 
 #[test]
@@ -435,21 +355,9 @@ fn a_read_can_miss_the_write_of_a_lane_whose_exit_it_has_waited_for() {
 }
 
 #[test]
-fn an_exchange_that_changes_nothing_can_come_before_an_update_that_has_run() {
-    let first = "atom.relaxed.cta.global.add.u32 %v, [g+32], 1; st.global.u32 [g+64], %v; st.relaxed.cta.global.u32 [flag], 1;";
-    let wait = until("ld.relaxed.cta.global.u32 %v, [flag]; setp.ne.u32 %p, %v, 0;");
-    let second = "atom.relaxed.cta.global.exch.b32 %v, [g+32], 0; setp.eq.u32 %p, %v, 0; @%p trap;";
-    Program::new(2)
-        .thread(0, &[first])
-        .thread(1, &[&wait, second])
-        .breaks(&[Trap]);
-}
-
-#[test]
 fn a_read_can_miss_a_write_that_commutes_with_the_step_before_it() {
     // The trap needs the reader to miss the store to `g`, and that store to come before its own.
     let seen = |word| load("relaxed", word) + "setp.eq.u32 %p, %v, 9; @%p ret;";
-    let count = "atom.relaxed.gpu.global.add.u32 %x, [g+64], 1; setp.eq.u32 %p, %x, 1; @%p trap;";
     for [reader, writer] in [[0, 1], [1, 0]] {
         let fenced = |fence| {
             Program::new(1)
@@ -459,33 +367,11 @@ fn a_read_can_miss_a_write_that_commutes_with_the_step_before_it() {
                     writer,
                     &[&store("relaxed", "g", 9), "fence.sc.gpu;", &seen("g+4")],
                 )
-                .all(&[count])
+                .all(&[SECOND_TRAPS])
         };
         fenced("").breaks(&[Trap]);
         fenced("fence.sc.gpu;").is_correct();
     }
-}
-
-#[test]
-fn an_addition_does_not_show_its_thread_an_earlier_one_on_a_contended_word() {
-    let add = "red.relaxed.gpu.global.add.u32 [g], 1;";
-    let flagged = |release, acquire| {
-        Program::new(1)
-            .blocks(3)
-            .thread(0, &[add, &store(release, "flag", 1)])
-            .thread(
-                1,
-                &[
-                    &await_flag(acquire),
-                    add,
-                    &load("relaxed", "g"),
-                    &assert_value(3),
-                ],
-            )
-            .thread(2, &[&load("relaxed", "g")])
-    };
-    flagged("relaxed", "relaxed").breaks(&[Trap]);
-    flagged("release", "acquire").is_correct();
 }
 
 #[test]
@@ -505,38 +391,6 @@ fn a_stale_part_of_a_word_synchronises_as_it_did_when_it_was_new() {
             ],
         )
         .breaks(&[Subword]);
-}
-
-#[test]
-fn a_watcher_can_see_the_second_of_two_updates_alone() {
-    let set = |bit| format!("red.relaxed.gpu.global.or.b32 [g], {bit};");
-    let watch = until(&(load("relaxed", "g") + "setp.ge.u32 %p, %v, 4;"));
-    let flagged = |release, acquire| {
-        Program::new(1)
-            .blocks(3)
-            .thread(0, &[&set(2), &store(release, "flag", 1)])
-            .thread(1, &[&await_flag(acquire), &set(4)])
-            .thread(2, &[&watch, &assert_value(7)])
-    };
-    flagged("relaxed", "relaxed").breaks(&[Trap]);
-    flagged("release", "acquire").is_correct();
-}
-
-#[test]
-fn updates_of_one_kind_can_take_two_words_in_opposite_orders() {
-    let add = |word| format!("red.relaxed.gpu.global.add.u32 [{word}], 1;");
-    let sees_other = |word| load("relaxed", word) + "sub.u32 %v, %v, 1;";
-    let [x, y] = ["g+32", "g+36"];
-    let fenced = |fence| {
-        let [first, second] = [x, y].map(|it| add(it) + fence);
-        let sides = [
-            [&first[..], &add(y), &sees_other(y)],
-            [&second, &add(x), &sees_other(x)],
-        ];
-        buffering(Program::new(1).blocks(2), sides)
-    };
-    fenced("").breaks(&[Trap]);
-    fenced("fence.sc.gpu;").is_correct();
 }
 
 #[test]
@@ -581,69 +435,4 @@ fn a_store_can_come_before_one_scalar_of_a_vector_and_after_another() {
     program
         .thread(0, &[first, exchange, &assert_value(9)])
         .breaks(&[Trap]);
-}
-
-#[test]
-fn updates_that_change_nothing_can_come_after_a_later_write() {
-    let least = "add.u32 %x, %t, 5; red.relaxed.gpu.global.min.u32 [g], %x;";
-    let reset = store("relaxed", "g", 100) + &load("relaxed", "g") + &assert_value(100);
-    for updates in [least.to_owned(), repeat(3, &[least])] {
-        let counted = |order| {
-            let count = format!("atom.{order}.gpu.global.add.u32 %v, [flag], 1;");
-            let program = Program::new(1).blocks(2);
-            program.all(&[&updates, &count, "setp.eq.u32 %p, %v, 0; @%p ret;", &reset])
-        };
-        counted("relaxed").breaks(&[Trap]);
-        counted("acq_rel").is_correct();
-    }
-}
-
-#[test]
-fn updates_swap_where_a_third_cannot_pass_one_that_has_acquired() {
-    let add = |value| format!("atom.relaxed.gpu.global.add.u32 %v, [g], {value};");
-    let fence = "fence.acq_rel.gpu;";
-    let count = "atom.relaxed.gpu.global.add.u32 %x, [g+64], 1; setp.eq.u32 %p, %x, 1; @%p trap;";
-    let counts_at = |value| format!("setp.ne.u32 %p, %v, {value}; @%p ret; {count}");
-    Program::new(1)
-        .blocks(3)
-        .thread(0, &[&add(1), &store("relaxed", "flag", 1)])
-        .thread(1, &[&await_flag("relaxed"), fence, &add(2), &counts_at(1)])
-        .thread(2, &[&add(4), fence, &load("relaxed", "g"), &counts_at(7)])
-        .breaks(&[Trap]);
-}
-
-#[test]
-fn an_update_that_is_overtaken_acquires_from_the_write_before_it() {
-    let set = |bit| format!("atom.relaxed.gpu.global.or.b32 %v, [flag], {bit};");
-    let fenced = |fence| {
-        let sleeper = [
-            &set(1)[..],
-            &load("relaxed", "g"),
-            fence,
-            &load("relaxed", "g"),
-            "sub.u32 %v, %v, 1;",
-        ];
-        let waker = [&store("relaxed", "g", 9)[..], "fence.acq_rel.gpu;", &set(2)];
-        buffering(
-            Program::new(1).blocks(2),
-            [[&sleeper.concat(), "", ""], waker],
-        )
-    };
-    fenced("fence.acq_rel.gpu;").is_correct();
-    fenced("").breaks(&[Trap]);
-}
-
-#[test]
-fn a_store_can_come_before_a_store_and_the_update_that_has_read_it() {
-    let update = "atom.relaxed.gpu.global.add.u32 %v, [g], 1;";
-    let writer = [
-        &store("relaxed", "g", 5)[..],
-        update,
-        &assert_value(5),
-        &store("relaxed", "flag", 1),
-    ];
-    let late = [&await_flag("relaxed")[..], &store("relaxed", "g", 9)];
-    let program = Program::new(2).thread(0, &writer).thread(1, &late);
-    let end = [SYNC, "ld.global.u32 %v, [g];", &assert_value(9)];
-    program.all(&end).breaks(&[Trap]);
 }
